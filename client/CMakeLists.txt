@@ -1,0 +1,3 @@
+add_subdirectory(c)
+add_subdirectory(ctl)
+add_subdirectory(python)

@@ -1,0 +1,91 @@
+#include "common/arena.h"
+
+#include <stdalign.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/util.h"
+
+#define BLOCK_SIZE (16 * PD_KIB)
+
+struct pd_arena_block {
+    pd_arena_block *next;
+    size_t size, used;
+    alignas(PD_CACHE_LINE) uint8_t data[];
+};
+
+static pd_arena_block *add_block(pd_arena *arena, size_t needed)
+{
+    /* A large piece gets a block to itself, behind the one that is being filled. */
+    bool is_large = needed > BLOCK_SIZE / 4;
+    size_t size = is_large ? pd_round_up(needed, PD_CACHE_LINE) : BLOCK_SIZE;
+    pd_arena_block **place = is_large && arena->blocks ? &arena->blocks->next : &arena->blocks;
+    pd_arena_block *block = aligned_alloc(PD_CACHE_LINE, sizeof *block + size);
+
+    if (block) {
+        *block = (pd_arena_block){.next = *place, .size = size};
+        *place = block;
+    }
+    return block;
+}
+
+void *pd_arena_alloc(pd_arena *arena, size_t count, size_t size, pd_error *err)
+{
+    size_t limit = arena->limit ? arena->limit : SIZE_MAX / 2;
+    size_t bytes;
+
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > limit - arena->total) {
+        pd_fail(err, PD_BAD_MODEL, "it needs more than the memory limit of %zu MiB", limit / PD_MIB);
+        return NULL;
+    }
+
+    pd_arena_block *block = arena->blocks;
+    size_t start = block ? pd_round_up(block->used, bytes >= PD_CACHE_LINE ? PD_CACHE_LINE : alignof(max_align_t)) : 0;
+    if (!block || start + bytes > block->size) {
+        block = add_block(arena, bytes);
+        start = 0;
+    }
+    if (!block) {
+        pd_fail_memory(err);
+        return NULL;
+    }
+    block->used = start + bytes;
+    arena->total += bytes;
+    return memset(block->data + start, 0, bytes);
+}
+
+void *pd_arena_copy(pd_arena *arena, const void *data, size_t size, pd_error *err)
+{
+    void *copy = pd_arena_alloc(arena, size + 1, 1, err);
+
+    return copy && size ? memcpy(copy, data, size) : copy;
+}
+
+char *pd_arena_printf(pd_arena *arena, pd_error *err, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, args) + 1;
+    va_end(args);
+
+    char *text = pd_arena_alloc(arena, size, 1, err);
+    if (text) {
+        va_start(args, format);
+        vsnprintf(text, size, format, args);
+        va_end(args);
+    }
+    return text;
+}
+
+void pd_arena_free(pd_arena *arena)
+{
+    while (arena->blocks) {
+        pd_arena_block *block = arena->blocks;
+        arena->blocks = block->next;
+        free(block);
+    }
+    arena->total = 0;
+}

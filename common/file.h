@@ -1,0 +1,17 @@
+/* Reads and writes whole files. Blocks, so never on a worker. */
+#ifndef PD_FILE_H
+#define PD_FILE_H
+
+#include "common/error.h"
+#include "common/util.h"
+
+/* The caller frees contents->data, which ends in a NUL that `size` does not count.
+ * More than `limit` bytes is an error. */
+bool pd_file_read(const char *path, size_t limit, pd_bytes *contents, pd_error *err);
+
+/* The same for an open descriptor, which may be a pipe. */
+bool pd_file_read_fd(int fd, size_t limit, pd_bytes *contents, pd_error *err);
+
+bool pd_file_write_fd(int fd, const void *data, size_t size, pd_error *err);
+
+#endif

@@ -1,0 +1,35 @@
+/* Small helpers that C lacks. */
+#ifndef PD_UTIL_H
+#define PD_UTIL_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define PD_COUNT(array) (sizeof(array) / sizeof *(array))
+#define PD_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define PD_MAX(a, b) ((a) > (b) ? (a) : (b))
+#define PD_CONTAINER(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+
+#define PD_KIB ((size_t)1 << 10)
+#define PD_MIB ((size_t)1 << 20)
+#define PD_GIB ((size_t)1 << 30)
+
+enum { PD_CACHE_LINE = 64 };
+
+/* Whoever hands one out says who owns it. */
+typedef struct {
+    uint8_t *data;
+    size_t size;
+} pd_bytes;
+
+static inline size_t pd_divide_up(size_t value, size_t unit)
+{
+    return (value + unit - 1) / unit;
+}
+
+static inline size_t pd_round_up(size_t value, size_t unit)
+{
+    return pd_divide_up(value, unit) * unit;
+}
+
+#endif

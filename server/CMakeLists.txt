@@ -1,0 +1,10 @@
+find_file(ONNX_SCHEMA onnx/onnx.proto REQUIRED)
+pd_add_protobuf(pd_onnx_messages ${ONNX_SCHEMA})
+
+add_subdirectory(kernels)
+add_subdirectory(engine)
+add_subdirectory(import)
+add_subdirectory(net)
+add_subdirectory(serve)
+add_subdirectory(api)
+add_subdirectory(daemon)

@@ -1,0 +1,57 @@
+/* A model as the engine holds it: a checked graph and its weights.
+ *
+ * Threads: any number may read a network and run its plans at once. Compiling
+ * adds packed weights to it, so only one thread at a time may compile. */
+#ifndef PD_NETWORK_H
+#define PD_NETWORK_H
+
+#include "common/error.h"
+#include "common/util.h"
+
+typedef struct pd_network pd_network;
+
+typedef enum {
+    PD_MATH_REPRODUCIBLE, /* a sample gives the same bits in any batch */
+    PD_MATH_BLAS,         /* every matrix product goes through OpenBLAS, a whole batch at a time */
+} pd_math;
+
+/* The widest instruction set that kernels may use. */
+typedef enum { PD_ISA_BEST, PD_ISA_AVX512, PD_ISA_AVX2, PD_ISA_PORTABLE } pd_isa;
+
+typedef struct {
+    pd_math math;
+    pd_isa isa;
+    bool assume_rows;    /* the user vouches that the first axis counts independent rows */
+    size_t memory_limit; /* for the weights, and for the tensors of one sample; 0 for none */
+} pd_engine_options;
+
+/* Sets up OpenBLAS and checks it against a known product. Call it once, before any other function here. */
+bool pd_engine_start(pd_error *err);
+
+/* The kernels in use, for logs: "avx2 kernels, OpenBLAS Zen". Not thread-safe. */
+const char *pd_engine_describe(pd_isa isa);
+
+/* Reads the import program's flat ONNX and keeps no pointer into it. Refuses
+ * any operator that the engine lacks. The caller owns the result. */
+pd_network *pd_network_load(pd_bytes onnx, const pd_engine_options *options, pd_error *err);
+
+const pd_signature *pd_network_signature(const pd_network *network);
+
+/* The value of one of the model's metadata properties, or NULL. */
+const char *pd_network_metadata(const pd_network *network, const char *key);
+
+/* The bytes that its weights and their packed forms take. */
+size_t pd_network_size(const pd_network *network);
+
+/* Compares a request's shapes, one for each input, with the declared ones.
+ * Allocates nothing. A request that passes may still fail to compile. */
+bool pd_network_check_shapes(const pd_network *network, const pd_shape shapes[], pd_error *err);
+
+/* The shapes of a one-row request. False if a dimension other than the batch
+ * is free, so that they cannot be known before a request comes. */
+bool pd_network_sample_shapes(const pd_network *network, pd_shape shapes[]);
+
+/* Its plans must be freed first. Accepts NULL. */
+void pd_network_free(pd_network *network);
+
+#endif

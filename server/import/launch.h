@@ -1,0 +1,22 @@
+/* Runs the import program, which turns a model file into flat, checked ONNX.
+ *
+ * It is a child process under limits of memory and time, so that no file can
+ * take its caller down. These calls block until it ends; any thread but a
+ * worker may make them. */
+#ifndef PD_LAUNCH_H
+#define PD_LAUNCH_H
+
+#include "common/error.h"
+#include "common/util.h"
+
+typedef struct {
+    size_t memory;       /* bytes that the child may allocate */
+    uint64_t timeout_ns; /* after which it is killed */
+} pd_import_limits;
+
+extern const pd_import_limits pd_default_import_limits;
+
+/* The caller frees onnx->data. A refusal is PD_BAD_MODEL, and its message does not repeat the path. */
+bool pd_import_file(const char *path, const pd_import_limits *limits, pd_bytes *onnx, pd_error *err);
+
+#endif

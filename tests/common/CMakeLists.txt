@@ -1,0 +1,2 @@
+pd_add_test(common/arena)
+pd_add_test(common/convert)

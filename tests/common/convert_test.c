@@ -1,0 +1,67 @@
+#include <math.h>
+
+#include "common/convert.h"
+#include "common/util.h"
+#include "tests/support/test.h"
+
+static pd_error err;
+
+static const struct {
+    double value;
+    pd_dtype to;
+    bool fits;
+} cases[] = {
+    {255, PD_UINT8, true},      {300, PD_UINT8, false},       {0.5, PD_UINT8, false},    {-1, PD_UINT8, false},
+    {-128, PD_INT8, true},      {-129, PD_INT8, false},       {NAN, PD_INT32, false},    {-0x1p63, PD_INT64, true},
+    {0x1p63, PD_INT64, false},  {0x1p63, PD_UINT64, true},    {1, PD_BOOL, true},        {2, PD_BOOL, false},
+    {1e300, PD_FLOAT32, false}, {INFINITY, PD_FLOAT32, true}, {65504, PD_FLOAT16, true}, {70000, PD_FLOAT16, false},
+};
+
+START_TEST(value_converts_only_where_it_fits)
+{
+    uint64_t converted;
+    double back;
+
+    ck_assert_int_eq(pd_convert(&converted, cases[_i].to, &cases[_i].value, PD_FLOAT64, 1, &err), cases[_i].fits);
+    if (cases[_i].fits) {
+        assert_ok(pd_convert(&back, PD_FLOAT64, &converted, cases[_i].to, 1, &err), err);
+        ck_assert(back == cases[_i].value);
+    } else {
+        assert_mentions(err, "cannot hold the value");
+    }
+}
+END_TEST
+
+START_TEST(large_integers_stay_exact)
+{
+    const int64_t from[] = {7, INT64_MAX - 1};
+    uint64_t wide[2];
+    int32_t narrow[2];
+
+    assert_ok(pd_convert(wide, PD_UINT64, from, PD_INT64, 2, &err), err);
+    ck_assert_uint_eq(wide[1], INT64_MAX - 1);
+    ck_assert(!pd_convert(narrow, PD_INT32, from, PD_INT64, 2, &err));
+    assert_mentions(err, "9223372036854775806");
+}
+END_TEST
+
+START_TEST(every_half_survives_a_round_trip)
+{
+    for (uint32_t half = 0; half <= UINT16_MAX; half++) {
+        float value = pd_half_to_float((uint16_t)half);
+        if (!isnan(value) && pd_float_to_half(value) != half)
+            ck_abort_msg("%#x came back as %#x", half, pd_float_to_half(value));
+    }
+    ck_assert_float_eq(pd_half_to_float(0x3C00), 1.0f);
+    ck_assert_float_eq(pd_half_to_float(0x0001), 0x1p-24f);
+    ck_assert_uint_eq(pd_float_to_half(2049.0f), 0x6800); /* a tie, to even */
+    ck_assert_uint_eq(pd_float_to_half(2051.0f), 0x6802);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, value_converts_only_where_it_fits, 0, PD_COUNT(cases));
+    tcase_add_test(tests, large_integers_stay_exact);
+    tcase_add_test(tests, every_half_survives_a_round_trip);
+}
