@@ -1,0 +1,171 @@
+/* The child's input and output are memory files, so neither side waits for the
+ * other. Its stderr is a pipe, whose end tells us that the child has ended. */
+#include "import/launch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/file.h"
+
+#define PROGRAM "predictd-import"
+
+const pd_import_limits pd_default_import_limits = {.memory = 8 * PD_GIB, .timeout_ns = 60 * PD_SECOND};
+
+typedef struct {
+    const pd_import_limits *limits;
+    int input, output, reason_pipe[2];
+    pid_t pid;
+    pd_error reason; /* what it wrote to stderr */
+} child;
+
+static bool find_program(char path[PATH_MAX], pd_error *err)
+{
+    char self[PATH_MAX] = "";
+
+    if (readlink("/proc/self/exe", self, sizeof self - sizeof PROGRAM - 1) < 0)
+        return pd_fail_errno(err, "cannot find " PROGRAM ": /proc/self/exe");
+    snprintf(path, PATH_MAX, "%s/" PROGRAM, dirname(self));
+    return true;
+}
+
+static bool open_streams(child *c, pd_bytes input, pd_error *err)
+{
+    c->input = memfd_create("import-input", MFD_CLOEXEC);
+    c->output = memfd_create("import-output", MFD_CLOEXEC);
+    if (c->input < 0 || c->output < 0 || pipe2(c->reason_pipe, O_CLOEXEC) != 0)
+        return pd_fail_errno(err, "cannot start " PROGRAM);
+    return pd_file_write_fd(c->input, input.data, input.size, err) && lseek(c->input, 0, SEEK_SET) == 0;
+}
+
+/* Returns an errno value. A group of its own keeps signals that a terminal means for us from the child. */
+static int spawn(child *c, char *const argv[])
+{
+    posix_spawn_file_actions_t files;
+    posix_spawnattr_t attributes;
+    sigset_t none, all;
+
+    sigemptyset(&none);
+    sigfillset(&all);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETPGROUP);
+    posix_spawn_file_actions_init(&files);
+
+    bool is_prepared = posix_spawn_file_actions_adddup2(&files, c->input, STDIN_FILENO) == 0 &&
+                       posix_spawn_file_actions_adddup2(&files, c->output, STDOUT_FILENO) == 0 &&
+                       posix_spawn_file_actions_adddup2(&files, c->reason_pipe[1], STDERR_FILENO) == 0 &&
+                       posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1) == 0;
+    int failure = is_prepared ? posix_spawn(&c->pid, argv[0], &files, &attributes, argv, environ) : ENOMEM;
+
+    posix_spawn_file_actions_destroy(&files);
+    posix_spawnattr_destroy(&attributes);
+    return failure;
+}
+
+/* An ignored SIGCHLD survives exec, and would have the kernel discard the child's status. */
+static void keep_exit_statuses(void)
+{
+    struct sigaction action;
+
+    if (sigaction(SIGCHLD, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+        signal(SIGCHLD, SIG_DFL);
+}
+
+static bool start(child *c, const char *path, pd_error *err)
+{
+    char program[PATH_MAX], memory[40], parent[40];
+    char *const argv[] = {program, memory, parent, "--", (char *)path, NULL};
+
+    if (!find_program(program, err))
+        return false;
+    snprintf(memory, sizeof memory, "--memory=%zu", pd_divide_up(c->limits->memory, PD_MIB));
+    snprintf(parent, sizeof parent, "--parent=%d", getpid());
+    keep_exit_statuses();
+    errno = spawn(c, argv);
+    if (errno != 0)
+        return pd_fail_errno(err, "cannot start %s", program);
+    close(c->reason_pipe[1]);
+    c->reason_pipe[1] = -1;
+    return true;
+}
+
+/* False if the time ran out before the child ended. */
+static bool collect_reason(child *c)
+{
+    const uint64_t started = pd_now_ns();
+    struct pollfd reason = {.fd = c->reason_pipe[0], .events = POLLIN};
+
+    for (uint64_t spent = 0; spent < c->limits->timeout_ns; spent = pd_now_ns() - started) {
+        const struct timespec left = pd_timespec(c->limits->timeout_ns - spent);
+        char text[sizeof c->reason.message];
+
+        if (ppoll(&reason, 1, &left, NULL) <= 0)
+            continue;
+        ssize_t got = TEMP_FAILURE_RETRY(read(reason.fd, text, sizeof text));
+        if (got <= 0)
+            return true;
+        pd_error_append(&c->reason, "%.*s", (int)got, text);
+    }
+    return false;
+}
+
+static bool await_success(child *c, pd_error *err)
+{
+    const bool has_ended = collect_reason(c);
+    int status;
+
+    if (!has_ended)
+        kill(c->pid, SIGKILL);
+    if (TEMP_FAILURE_RETRY(waitpid(c->pid, &status, 0)) < 0)
+        return pd_fail_errno(err, "cannot wait for " PROGRAM);
+    if (!has_ended)
+        return pd_fail(err, PD_BAD_MODEL, "reading it took longer than the limit of %g s",
+                       (double)c->limits->timeout_ns / PD_SECOND);
+    if (WIFSIGNALED(status))
+        return pd_fail(err, PD_BAD_MODEL, PROGRAM " died while reading it (%s); %s", sigdescr_np(WTERMSIG(status)),
+                       WTERMSIG(status) == SIGKILL ? "memory may have run out" : "the file may be damaged");
+    if (WEXITSTATUS(status) == 0)
+        return true;
+
+    const char *line = c->reason.message + strspn(c->reason.message, "=\n"); /* past a sanitizer's banner */
+    if (!*line)
+        return pd_fail(err, PD_SYSTEM, PROGRAM " ended with status %d", WEXITSTATUS(status));
+    return pd_fail(err, WEXITSTATUS(status) == 1 ? PD_BAD_MODEL : PD_SYSTEM, "%.*s", (int)strcspn(line, "\n"), line);
+}
+
+static bool run(const char *path, pd_bytes input, const pd_import_limits *limits, pd_bytes *onnx, pd_error *err)
+{
+    child c = {.limits = limits, .reason_pipe = {-1, -1}};
+
+    *onnx = (pd_bytes){0};
+    bool ok = open_streams(&c, input, err) && start(&c, path, err) && await_success(&c, err) &&
+              lseek(c.output, 0, SEEK_SET) == 0 && pd_file_read_fd(c.output, limits->memory, onnx, err);
+
+    const int streams[] = {c.input, c.output, c.reason_pipe[0], c.reason_pipe[1]};
+    for (size_t i = 0; i < PD_COUNT(streams); i++)
+        if (streams[i] >= 0)
+            close(streams[i]);
+    return ok;
+}
+
+bool pd_import_file(const char *path, const pd_import_limits *limits, pd_bytes *onnx, pd_error *err)
+{
+    return run(strcmp(path, "-") == 0 ? "./-" : path, (pd_bytes){0}, limits, onnx, err);
+}
+
+bool pd_import_bytes(pd_bytes file, const pd_import_limits *limits, pd_bytes *onnx, pd_error *err)
+{
+    return run("-", file, limits, onnx, err);
+}
