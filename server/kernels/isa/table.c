@@ -1,0 +1,11 @@
+#include "kernels/isa/parts.h"
+
+#define QUOTE(text) #text
+#define NAME(isa) QUOTE(isa)
+
+const pd_kernels PD_PER_ISA(pd_kernels) = {
+    .name = NAME(PD_ISA),
+    .lanes = PD_LANES,
+    .unary = PD_PER_ISA(pd_unary_kernels),
+    .binary = PD_PER_ISA(pd_binary_kernels),
+};
