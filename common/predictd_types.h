@@ -75,4 +75,11 @@ typedef struct {
     const void *data;
 } pd_tensor;
 
+/* How a thread waits for the other end. */
+typedef enum {
+    PD_WAIT_AUTO,  /* polls while that is cheap and pays, else yields or sleeps */
+    PD_WAIT_POLL,  /* never gives up its core */
+    PD_WAIT_SLEEP, /* never polls */
+} pd_wait_mode;
+
 #endif

@@ -1,0 +1,26 @@
+/* What this process's affinity and control group let it use of the CPUs. */
+#ifndef PD_CGROUP_H
+#define PD_CGROUP_H
+
+#include <limits.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct {
+    double cpus;              /* the tightest quota on the process or above it; 0 for none */
+    char stat_path[PATH_MAX]; /* that group's cpu.stat */
+} pd_cpu_quota;
+
+/* `membership` is the text of /proc/self/cgroup, and `mount` where the groups are. Knows versions 1 and 2. */
+void pd_cpu_quota_find(const char *membership, const char *mount, pd_cpu_quota *quota);
+
+/* This process's quota, looked up once. */
+const pd_cpu_quota *pd_cpu_quota_own(void);
+
+/* How often the group has been stopped for using up its quota. Allocates nothing. */
+uint64_t pd_cpu_quota_throttles(const pd_cpu_quota *quota);
+
+/* The lesser of the quota and the cores in the affinity mask; at least 1. */
+size_t pd_usable_cpus(void);
+
+#endif

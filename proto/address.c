@@ -1,0 +1,112 @@
+#include "proto/address.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char *after(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+static bool parse_path(pd_carrier carrier, const char *path, pd_address *address, pd_error *err)
+{
+    size_t length = strlen(path);
+
+    if (length == 0)
+        return pd_fail(err, PD_BAD_SETTING, "the socket's path is missing");
+    if (length >= sizeof address->local.sun_path)
+        return pd_fail(err, PD_BAD_SETTING, "the path has %zu bytes, and a Unix socket's may have %zu", length,
+                       sizeof address->local.sun_path - 1);
+    *address = (pd_address){.carrier = carrier, .local.sun_family = AF_UNIX};
+    memcpy(address->local.sun_path, path, length);
+    snprintf(address->text, sizeof address->text, "%s:%s", carrier == PD_SHM ? "shm" : "unix", path);
+    return true;
+}
+
+static bool is_port(const char *text)
+{
+    size_t digits = strspn(text, "0123456789");
+
+    return digits > 0 && digits <= 5 && text[digits] == '\0' && strtol(text, NULL, 10) <= UINT16_MAX;
+}
+
+static bool parse_host_and_port(const char *text, pd_address *address, pd_error *err)
+{
+    const char *colon = strrchr(text, ':');
+
+    if (!colon || colon == text || !is_port(colon + 1))
+        return pd_fail(err, PD_BAD_SETTING, "expected tcp:HOST:PORT with a port up to 65535, as in tcp:127.0.0.1:7070");
+
+    bool has_brackets = text[0] == '[' && colon[-1] == ']';
+    size_t length = (size_t)(colon - text) - (has_brackets ? 2 : 0);
+    if (length >= sizeof address->host)
+        return pd_fail(err, PD_BAD_SETTING, "the host name is too long");
+    *address = (pd_address){.carrier = PD_TCP};
+    memcpy(address->host, text + has_brackets, length);
+    snprintf(address->port, sizeof address->port, "%s", colon + 1);
+    snprintf(address->text, sizeof address->text, "tcp:%s", text);
+    return true;
+}
+
+static bool parse(const char *text, pd_address *address, pd_error *err)
+{
+    if (after(text, "unix:"))
+        return parse_path(PD_UNIX, after(text, "unix:"), address, err);
+    if (after(text, "shm:"))
+        return parse_path(PD_SHM, after(text, "shm:"), address, err);
+    if (after(text, "tcp:"))
+        return parse_host_and_port(after(text, "tcp:"), address, err);
+    if (text[strcspn(text, ":/")] == ':')
+        return pd_fail(err, PD_BAD_SETTING, "expected unix:PATH, shm:PATH, tcp:HOST:PORT or a socket's path");
+    return parse_path(PD_SHM, text, address, err);
+}
+
+bool pd_address_parse(const char *text, pd_address *address, pd_error *err)
+{
+    if (parse(text, address, err))
+        return true;
+    pd_error_prefix(err, "address \"%.200s\"", text);
+    return false;
+}
+
+static bool make_private_folder(const char *path, pd_error *err)
+{
+    struct stat status;
+
+    if ((mkdir(path, 0700) != 0 && errno != EEXIST) || lstat(path, &status) != 0)
+        return pd_fail_errno(err, "cannot make the default socket's folder %s", path);
+    if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || (status.st_mode & 0077))
+        return pd_fail(err, PD_DENIED, "%s is not a folder that only you can enter; remove it, or give an address",
+                       path);
+    return true;
+}
+
+bool pd_address_default(pd_address *address, pd_error *err)
+{
+    const char *runtime = secure_getenv("XDG_RUNTIME_DIR");
+    char folder[PATH_MAX], path[PATH_MAX + 8];
+
+    if (runtime && runtime[0] == '/')
+        snprintf(folder, sizeof folder, "%s/predictd", runtime);
+    else
+        snprintf(folder, sizeof folder, "/tmp/predictd-%u", (unsigned)geteuid());
+    snprintf(path, sizeof path, "%s/socket", folder);
+    return make_private_folder(folder, err) && pd_address_parse(path, address, err);
+}
+
+struct addrinfo *pd_address_resolve(const pd_address *address, pd_error *err)
+{
+    const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
+    struct addrinfo *found;
+    int status = getaddrinfo(address->host, address->port, &hints, &found);
+
+    if (status == 0)
+        return found;
+    pd_fail(err, PD_UNAVAILABLE, "cannot resolve \"%s\": %s", address->host, gai_strerror(status));
+    return NULL;
+}

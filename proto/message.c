@@ -1,0 +1,48 @@
+#include "proto/message.h"
+
+#include <assert.h>
+
+#include "common/tensor.h"
+
+_Static_assert((int)PD__WIRE__DATA_TYPE__UINT64 == (int)PD_UINT64, "DataType and pd_dtype must agree");
+_Static_assert((int)PD__WIRE__CODE__BAD_EPISODE == (int)PD_BAD_EPISODE, "Code and pd_code must agree");
+
+Pd__Wire__Tensor *pd_tensor_list_add(pd_tensor_list *list, pd_dtype dtype, const pd_shape *shape)
+{
+    assert(list->count < PD_MAX_PORTS);
+
+    Pd__Wire__Tensor *tensor = list->pointers[list->count] = &list->tensors[list->count];
+    list->count++;
+    pd__wire__tensor__init(tensor);
+    tensor->dtype = (Pd__Wire__DataType)dtype;
+    tensor->n_shape = shape->rank;
+    tensor->shape = (int64_t *)shape->dims;
+    return tensor;
+}
+
+static bool read_type_and_shape(const Pd__Wire__Tensor *wire, pd_shape *shape, pd_error *err)
+{
+    if (pd_dtype_size((pd_dtype)wire->dtype) == 0)
+        return pd_fail(err, PD_BAD_INPUT, "its dtype is %d, which names no DataType", (int)wire->dtype);
+    if (wire->n_shape > PD_MAX_RANK)
+        return pd_fail(err, PD_BAD_INPUT, "it has %zu dimensions; the limit is %d", wire->n_shape, PD_MAX_RANK);
+    shape->rank = wire->n_shape;
+    for (size_t axis = 0; axis < shape->rank; axis++)
+        shape->dims[axis] = wire->shape[axis];
+    return true;
+}
+
+bool pd_tensor_from_wire(const Pd__Wire__Tensor *wire, pd_shape *shape, size_t *size, pd_error *err)
+{
+    if (!read_type_and_shape(wire, shape, err))
+        return false;
+    if (!pd_tensor_size((pd_dtype)wire->dtype, shape, size))
+        return pd_fail(err, PD_BAD_INPUT, "its shape %s has a negative or absurd size", pd_shape_format(shape).text);
+    return true;
+}
+
+bool pd_port_from_wire(const Pd__Wire__Tensor *wire, pd_port *port, pd_error *err)
+{
+    *port = (pd_port){.name = wire->name, .dtype = (pd_dtype)wire->dtype, .any_rank = wire->any_rank};
+    return read_type_and_shape(wire, &port->shape, err);
+}

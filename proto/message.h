@@ -1,0 +1,25 @@
+/* Goes between protobuf-c's messages and our own types. */
+#ifndef PD_MESSAGE_H
+#define PD_MESSAGE_H
+
+#include <predictd.pb-c.h>
+
+#include "common/error.h"
+
+/* Room for the `repeated Tensor` of a message that is being built. */
+typedef struct {
+    size_t count;
+    Pd__Wire__Tensor tensors[PD_MAX_PORTS];
+    Pd__Wire__Tensor *pointers[PD_MAX_PORTS];
+} pd_tensor_list;
+
+/* Borrows the shape until the message is packed. */
+Pd__Wire__Tensor *pd_tensor_list_add(pd_tensor_list *list, pd_dtype dtype, const pd_shape *shape);
+
+/* Checks a stranger's description of a tensor, and gives its shape and its size in bytes. */
+bool pd_tensor_from_wire(const Pd__Wire__Tensor *wire, pd_shape *shape, size_t *size, pd_error *err);
+
+/* The port's name points into the message. */
+bool pd_port_from_wire(const Pd__Wire__Tensor *wire, pd_port *port, pd_error *err);
+
+#endif
