@@ -1,0 +1,60 @@
+#include "common/histogram.h"
+
+#include <float.h>
+#include <math.h>
+
+#include "common/util.h"
+
+/* The bucket is 2 to this power wide. */
+static unsigned width_bits(size_t bucket)
+{
+    return PD_MAX(bucket >> PD_HISTOGRAM_BITS, 1) - 1;
+}
+
+uint64_t pd_histogram_bucket_low(size_t bucket)
+{
+    unsigned shift = width_bits(bucket);
+
+    return (uint64_t)(bucket - ((size_t)shift << PD_HISTOGRAM_BITS)) << shift;
+}
+
+uint64_t pd_histogram_bucket_high(size_t bucket)
+{
+    return pd_histogram_bucket_low(bucket) + ((UINT64_C(1) << width_bits(bucket)) - 1);
+}
+
+void pd_histogram_merge(pd_histogram *into, const pd_histogram *from)
+{
+    for (size_t bucket = 0; bucket < PD_HISTOGRAM_BUCKETS; bucket++)
+        into->buckets[bucket] += from->buckets[bucket];
+    into->count += from->count;
+    into->sum += from->sum;
+    into->max = PD_MAX(into->max, from->max);
+}
+
+uint64_t pd_percentile_rank(uint64_t count, double percent)
+{
+    /* Shrunk by its rounding error, or 99.9% of 1000 would round up to rank 1000. */
+    double rank = ceil((double)count * percent / 100 * (1 - 4 * DBL_EPSILON));
+
+    return rank >= (double)count ? count : (uint64_t)PD_MAX(rank, 1);
+}
+
+uint64_t pd_histogram_percentile(const pd_histogram *histogram, double percent)
+{
+    uint64_t rank = pd_percentile_rank(histogram->count, percent);
+    size_t bucket = 0;
+
+    if (rank == histogram->count)
+        return histogram->max;
+    for (uint64_t seen = histogram->buckets[0]; seen < rank; seen += histogram->buckets[bucket])
+        bucket++;
+
+    uint64_t middle = pd_histogram_bucket_low(bucket) + (UINT64_C(1) << width_bits(bucket)) / 2;
+    return PD_MIN(middle, histogram->max);
+}
+
+double pd_histogram_mean(const pd_histogram *histogram)
+{
+    return histogram->count ? histogram->sum / (double)histogram->count : 0;
+}
