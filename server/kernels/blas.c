@@ -26,15 +26,11 @@ void pd_blas_multiply(float *y, size_t y_stride, pd_blas_matrix a, pd_blas_matri
                       size_t depth)
 {
     /* sgemm would copy all of b for the one row; sgemv leaves y unwritten if there is nothing to sum. */
-    if (rows == 1 && depth > 0) {
-        cblas_sgemv(CblasRowMajor, b.is_transposed ? CblasNoTrans : CblasTrans, b.is_transposed ? columns : depth,
-                    b.is_transposed ? depth : columns, 1, b.data, PD_MAX(b.stride, 1), a.data,
-                    a.is_transposed ? a.stride : 1, 0, y, 1);
-        return;
-    }
-    cblas_sgemm(CblasRowMajor, a.is_transposed ? CblasTrans : CblasNoTrans, b.is_transposed ? CblasTrans : CblasNoTrans,
-                rows, columns, depth, 1, a.data, PD_MAX(a.stride, 1), b.data, PD_MAX(b.stride, 1), 0, y,
-                PD_MAX(y_stride, 1));
+    if (rows == 1 && depth > 0)
+        cblas_sgemv(CblasRowMajor, CblasTrans, depth, columns, 1, b.data, b.stride, a.data, 1, 0, y, 1);
+    else
+        cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, rows, columns, depth, 1, a.data, PD_MAX(a.stride, 1),
+                    b.data, b.stride, 0, y, y_stride);
 }
 
 bool pd_blas_start(pd_error *err)

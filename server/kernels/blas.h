@@ -14,8 +14,7 @@ const char *pd_blas_core(void);
 
 typedef struct {
     const float *data;
-    size_t stride;      /* from one stored row to the next */
-    bool is_transposed; /* the stored rows are the operand's columns */
+    size_t stride; /* from one row to the next */
 } pd_blas_matrix;
 
 /* y[rows, columns] = a[rows, depth] b[depth, columns]. A row's bits depend on `rows` and on its position. */

@@ -71,11 +71,22 @@ typedef void pd_unary_kernel(float *y, const float *x, size_t count, float alpha
 /* A step is 1, or 0 to repeat that operand's first element. */
 typedef void pd_binary_kernel(float *y, const float *a, size_t a_step, const float *b, size_t b_step, size_t count);
 
+/* y[column][row] = x[row][column]; the strides count floats from one stored row to the next. */
+typedef void pd_transpose_kernel(float *y, size_t y_stride, const float *x, size_t x_stride, size_t rows,
+                                 size_t columns);
+
+/* See product.h. */
+struct pd_product;
+struct pd_operands;
+typedef void pd_product_kernel(const struct pd_product *product, const struct pd_operands *operands);
+
 typedef struct {
     const char *name;
     size_t lanes;
     pd_unary_kernel *const *unary;   /* by pd_unary */
     pd_binary_kernel *const *binary; /* by pd_binary */
+    pd_transpose_kernel *transpose;
+    pd_product_kernel *multiply_panels, *multiply_columns;
 } pd_kernels;
 
 enum { PD_LANES_PORTABLE = 4, PD_LANES_AVX2 = 8, PD_LANES_AVX512 = 16 };

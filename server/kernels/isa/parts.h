@@ -5,7 +5,11 @@
 #include "kernels/isa/vec.h"
 #include "kernels/kernels.h"
 
+extern const pd_kernels PD_PER_ISA(pd_kernels);
+
 extern pd_unary_kernel *const PD_PER_ISA(pd_unary_kernels)[PD_UNARY_COUNT];
 extern pd_binary_kernel *const PD_PER_ISA(pd_binary_kernels)[PD_BINARY_COUNT];
+pd_transpose_kernel PD_PER_ISA(pd_transpose);
+pd_product_kernel PD_PER_ISA(pd_multiply_panels), PD_PER_ISA(pd_multiply_columns);
 
 #endif

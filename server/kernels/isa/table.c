@@ -8,4 +8,7 @@ const pd_kernels PD_PER_ISA(pd_kernels) = {
     .lanes = PD_LANES,
     .unary = PD_PER_ISA(pd_unary_kernels),
     .binary = PD_PER_ISA(pd_binary_kernels),
+    .transpose = PD_PER_ISA(pd_transpose),
+    .multiply_panels = PD_PER_ISA(pd_multiply_panels),
+    .multiply_columns = PD_PER_ISA(pd_multiply_columns),
 };

@@ -69,9 +69,8 @@ PD_INLINE void map(unary_function *function, float *y, const float *x, size_t co
     }
     for (; i < count; i += PD_LANES) {
         size_t part = PD_MIN(count - i, PD_LANES);
-        vec value = part == PD_LANES ? vec_load(x + i) : vec_load_part(x + i, part);
 
-        vec_store_part(y + i, function(value, alpha, beta), part);
+        vec_store_up_to(y + i, function(vec_load_up_to(x + i, part), alpha, beta), part);
     }
 }
 

@@ -97,6 +97,45 @@ PD_INLINE void vec_store_part(float *to, vec value, size_t count)
 #endif
 }
 
+/* For a count that is mostly PD_LANES. */
+PD_INLINE vec vec_load_up_to(const float *from, size_t count)
+{
+    return __builtin_expect(count == PD_LANES, true) ? vec_load(from) : vec_load_part(from, count);
+}
+
+PD_INLINE void vec_store_up_to(float *to, vec value, size_t count)
+{
+    if (__builtin_expect(count == PD_LANES, true))
+        vec_store(to, value);
+    else
+        vec_store_part(to, value, count);
+}
+
+/* Keeps GCC from loading a value again at each use. */
+PD_INLINE vec vec_in_register(vec value)
+{
+#ifdef PD_X86
+    __asm__("" : "+v"(value));
+#endif
+    return value;
+}
+
+/* A bit for each lane that is not 0; a NaN is not. */
+PD_INLINE unsigned vec_nonzero_bits(vec x)
+{
+#if defined(PD_X86) && PD_LANES == 16
+    return _mm512_cmp_ps_mask(x, vec_splat(0), _CMP_NEQ_UQ);
+#elif defined(PD_X86)
+    return (unsigned)PD_X86(movemask_ps)((vec)(x != 0));
+#else
+    unsigned bits = 0;
+
+    for (int lane = 0; lane < PD_LANES; lane++)
+        bits |= (unsigned)(x[lane] != 0) << lane;
+    return bits;
+#endif
+}
+
 PD_INLINE vec vec_select(ivec condition, vec yes, vec no)
 {
 #if defined(PD_X86) && PD_LANES == 8

@@ -1,0 +1,120 @@
+#include "kernels/matrix.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "common/util.h"
+#include "kernels/product.h"
+
+enum { LINE_FLOATS = PD_CACHE_LINE / sizeof(float) };
+
+/* The weights follow the bias, from a new cache line on. */
+typedef struct {
+    bool is_finite;
+    _Alignas(PD_CACHE_LINE) float bias[];
+} packed_form;
+
+static size_t bias_room(const pd_matrix *matrix)
+{
+    return pd_round_up(matrix->columns, LINE_FLOATS);
+}
+
+/* A panel of one or two vectors waits out a multiply-add's latency at every input, unless many rows share it. */
+static bool is_narrow(size_t lanes, size_t depth, size_t columns, size_t rows)
+{
+    if (columns <= lanes / 2)
+        return depth >= 2 * lanes;
+    return rows < PD_TILE_ROWS && columns <= PD_MIN(2 * lanes, 24) && depth >= 4 * PD_MAX(lanes, columns);
+}
+
+pd_matrix pd_matrix_plan(const pd_kernels *kernels, size_t depth, size_t columns, pd_matrix_use use)
+{
+    const size_t lanes = kernels->lanes;
+    pd_matrix matrix = {.depth = depth, .columns = columns, .padded_depth = depth, .padded_columns = columns};
+
+    if (use.needs_blas) {
+        matrix.layout = PD_LAYOUT_BLAS;
+        matrix.panel_columns = columns;
+    } else if (!use.is_gathered && is_narrow(lanes, depth, columns, use.rows)) {
+        matrix.layout = PD_LAYOUT_COLUMNS;
+        matrix.padded_depth = pd_round_up(depth, lanes);
+    } else {
+        matrix.layout = PD_LAYOUT_PANELS;
+        matrix.padded_columns = pd_round_up(columns, lanes);
+        matrix.panel_columns = lanes * (use.rows < PD_TILE_ROWS - 2 ? PD_PANEL_VECTORS : PD_TILE_VECTORS(lanes));
+    }
+    return matrix;
+}
+
+size_t pd_matrix_size(const pd_matrix *matrix)
+{
+    size_t weights = pd_round_up(matrix->padded_depth * matrix->padded_columns, LINE_FLOATS);
+
+    return sizeof(packed_form) + (bias_room(matrix) + weights) * sizeof(float);
+}
+
+uint64_t pd_matrix_format(const pd_matrix *matrix)
+{
+    return matrix->panel_columns << 2 | matrix->layout;
+}
+
+/* Fills to[rows][padded] from elements at from[row * row_step + column * column_step]. */
+static void pack_block(const pd_kernels *kernels, float *to, size_t rows, size_t columns, size_t padded,
+                       const float *from, size_t row_step, size_t column_step)
+{
+    if (padded > columns)
+        memset(to, 0, rows * padded * sizeof *to);
+    if (column_step != 1 && row_step == 1) {
+        kernels->transpose(to, padded, from, column_step, columns, rows);
+        return;
+    }
+    for (size_t row = 0; row < rows; row++)
+        for (size_t column = 0; column < columns; column++)
+            to[row * padded + column] = from[row * row_step + column * column_step];
+}
+
+void pd_matrix_pack(const pd_kernels *kernels, const pd_matrix *matrix, void *memory, const pd_matrix_source *source)
+{
+    packed_form *packed = memory;
+    float *weights = packed->bias + bias_room(matrix);
+
+    packed->is_finite = false;
+    memset(packed->bias, 0, bias_room(matrix) * sizeof(float));
+    if (source->bias)
+        memcpy(packed->bias, source->bias, matrix->columns * sizeof(float));
+    if (matrix->depth == 0)
+        return;
+    if (matrix->layout == PD_LAYOUT_COLUMNS) {
+        pack_block(kernels, weights, matrix->columns, matrix->depth, matrix->padded_depth, source->at,
+                   source->column_step, source->depth_step);
+        return;
+    }
+    for (size_t first = 0; first < matrix->columns; first += matrix->panel_columns)
+        pack_block(kernels, weights + first * matrix->depth, matrix->depth,
+                   PD_MIN(matrix->panel_columns, matrix->columns - first),
+                   PD_MIN(matrix->panel_columns, matrix->padded_columns - first),
+                   source->at + first * source->column_step, source->depth_step, source->column_step);
+}
+
+void pd_matrix_settle(const pd_matrix *matrix, void *memory)
+{
+    packed_form *packed = memory;
+    float *weights = packed->bias + bias_room(matrix);
+    const size_t count = matrix->padded_depth * matrix->padded_columns;
+    int unbounded = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        weights[i] = fabsf(weights[i]) < 0x1p-126f ? 0 : weights[i];
+        unbounded |= !isfinite(weights[i]);
+    }
+    packed->is_finite = !unbounded;
+}
+
+void pd_matrix_attach(pd_matrix *matrix, const void *memory)
+{
+    const packed_form *packed = memory;
+
+    matrix->bias = packed->bias;
+    matrix->weights = packed->bias + bias_room(matrix);
+    matrix->skips_zeros = packed->is_finite;
+}
