@@ -99,6 +99,17 @@ bool pd_address_default(pd_address *address, pd_error *err)
     return make_private_folder(folder, err) && pd_address_parse(path, address, err);
 }
 
+void pd_address_anchor(pd_address *address)
+{
+    char folder[PATH_MAX], path[PATH_MAX + sizeof address->local.sun_path];
+    pd_error too_long;
+
+    if (address->carrier == PD_TCP || address->local.sun_path[0] == '/' || !getcwd(folder, sizeof folder))
+        return;
+    snprintf(path, sizeof path, "%s/%s", folder, address->local.sun_path);
+    parse_path(address->carrier, path, address, &too_long);
+}
+
 struct addrinfo *pd_address_resolve(const pd_address *address, pd_error *err)
 {
     const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};

@@ -22,6 +22,9 @@ bool pd_address_parse(const char *text, pd_address *address, pd_error *err);
  * folder if it is missing, and refuses one that another user could enter. */
 bool pd_address_default(pd_address *address, pd_error *err);
 
+/* Makes a relative path absolute where that fits, so that it survives a chdir(). */
+void pd_address_anchor(pd_address *address);
+
 /* The caller frees the result with freeaddrinfo(). */
 struct addrinfo *pd_address_resolve(const pd_address *address, pd_error *err);
 

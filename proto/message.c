@@ -46,3 +46,22 @@ bool pd_port_from_wire(const Pd__Wire__Tensor *wire, pd_port *port, pd_error *er
     *port = (pd_port){.name = wire->name, .dtype = (pd_dtype)wire->dtype, .any_rank = wire->any_rank};
     return read_type_and_shape(wire, &port->shape, err);
 }
+
+Pd__Wire__Reply *pd_reply_unpack(pd_span body, Pd__Wire__Reply__KindCase expected, pd_error *err)
+{
+    Pd__Wire__Reply *reply = pd__wire__reply__unpack(NULL, body.size, body.data);
+
+    if (reply && reply->kind_case == expected)
+        return reply;
+    if (reply && reply->kind_case == PD__WIRE__REPLY__KIND_ERROR)
+        pd_fail(err, (pd_code)reply->error->code, "%s", reply->error->message);
+    else
+        pd_fail(err, PD_PROTOCOL, "the daemon's reply is malformed or of an unexpected kind");
+    pd_reply_free(reply);
+    return NULL;
+}
+
+void pd_reply_free(Pd__Wire__Reply *reply)
+{
+    pd__wire__reply__free_unpacked(reply, NULL);
+}

@@ -4,7 +4,7 @@
 
 #include <predictd.pb-c.h>
 
-#include "common/error.h"
+#include "proto/frame.h"
 
 /* Room for the `repeated Tensor` of a message that is being built. */
 typedef struct {
@@ -21,5 +21,11 @@ bool pd_tensor_from_wire(const Pd__Wire__Tensor *wire, pd_shape *shape, size_t *
 
 /* The port's name points into the message. */
 bool pd_port_from_wire(const Pd__Wire__Tensor *wire, pd_port *port, pd_error *err);
+
+/* Unpacks a reply of the expected kind, which the caller frees. An Error reply becomes *err. */
+Pd__Wire__Reply *pd_reply_unpack(pd_span body, Pd__Wire__Reply__KindCase expected, pd_error *err);
+
+/* Accepts NULL. */
+void pd_reply_free(Pd__Wire__Reply *reply);
 
 #endif

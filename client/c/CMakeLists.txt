@@ -1,4 +1,12 @@
+set(sources buffer.c client.c dial.c link.c model.c predict.c status.c tickets.c)
+set(public_headers ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/common)
+
 # Our own programs link the client statically, so that they run from anywhere.
-add_library(pd_client INTERFACE)
-target_include_directories(pd_client INTERFACE . ${PROJECT_SOURCE_DIR}/common)
-target_link_libraries(pd_client INTERFACE pd_proto)
+add_library(pd_client STATIC ${sources})
+target_include_directories(pd_client PUBLIC ${public_headers})
+target_link_libraries(pd_client PUBLIC pd_proto)
+
+add_library(predictd_shared SHARED $<TARGET_OBJECTS:pd_client>)
+target_link_libraries(predictd_shared PRIVATE pd_proto)
+set_target_properties(predictd_shared PROPERTIES OUTPUT_NAME predictd VERSION ${PROJECT_VERSION}
+                                                 SOVERSION ${PROJECT_VERSION_MAJOR})

@@ -37,7 +37,7 @@ typedef struct {
     /* Asks the daemon for the timings in pd_result. */
     bool timed;
 
-    /* If set, called before a call first yields or sleeps or once it has polled for 20 microseconds, and then
+    /* If set, called once a call has waited 20 microseconds or is about to block, and then
      * after each signal and at least every 100 ms. Returning false ends the call with PD_INTERRUPTED. */
     bool (*keep_waiting)(void *context);
     void *context;
@@ -93,6 +93,9 @@ pd_model *pd_model_reopen(pd_client *client, const char *name, const pd_identity
 /* Lives as long as the handle. Its version and identity follow the replies. */
 const pd_model_info *pd_model_describe(const pd_model *model);
 
+/* Tells a handle of a version that the caller has used through another handle, so that it accepts no older one. */
+void pd_model_adopt(pd_model *model, const pd_identity *seen);
+
 /* Forgets its outstanding requests. Accepts NULL. */
 void pd_model_close(pd_model *model);
 
@@ -138,6 +141,9 @@ void pd_forget(pd_client *client, pd_ticket ticket);
  * the connection is lost. Call it before every sleep, pd_woke() after. */
 int pd_sleep_descriptor(pd_client *client);
 void pd_woke(pd_client *client);
+
+/* Grows with each reconnection, after which the descriptor is a new one. */
+uint64_t pd_connection_number(const pd_client *client);
 
 /* ---- The daemon ---- */
 

@@ -1,0 +1,176 @@
+/* Model handles, and whether a daemon still serves the model that one knew. */
+#include <stdlib.h>
+#include <utlist.h>
+
+#include "client/c/client.h"
+#include "common/hash.h"
+
+static const pd_port *read_ports(Pd__Wire__Tensor *const wire[], size_t count, pd_arena *arena, uint64_t *hash,
+                                 pd_error *err)
+{
+    pd_port *ports = pd_arena_alloc(arena, count, sizeof *ports, err);
+
+    for (size_t i = 0; ports && i < count; i++) {
+        pd_port *port = &ports[i];
+        if (!pd_port_from_wire(wire[i], port, err))
+            return NULL;
+        port->name = pd_arena_printf(arena, err, "%s", port->name);
+        if (!port->name)
+            return NULL;
+        /* Without the names, which Keras numbers afresh in every process. */
+        *hash = pd_hash(port->shape.dims, port->shape.rank * sizeof *port->shape.dims, *hash + port->dtype);
+    }
+    return ports;
+}
+
+static bool read_info(const Pd__Wire__ModelInfo *wire, pd_arena *arena, pd_model_info *info, pd_error *err)
+{
+    *info = (pd_model_info){
+        .name = pd_arena_printf(arena, err, "%s", wire->name),
+        .signature = {.input_count = wire->n_inputs, .output_count = wire->n_outputs},
+        .version = wire->version,
+        .size = wire->size,
+        .identity = {.fingerprint = wire->fingerprint, .origin = wire->origin, .created_us = wire->created_us},
+    };
+    info->signature.inputs = read_ports(wire->inputs, wire->n_inputs, arena, &info->identity.ports, err);
+    info->signature.outputs = read_ports(wire->outputs, wire->n_outputs, arena, &info->identity.ports, err);
+    return info->name && info->signature.inputs && info->signature.outputs;
+}
+
+static const pd_model_list *read_list(const Pd__Wire__ModelList *wire, pd_arena *arena, pd_error *err)
+{
+    pd_model_list *list = pd_arena_alloc(arena, 1, sizeof *list, err);
+    pd_model_info *models = pd_arena_alloc(arena, wire->n_models, sizeof *models, err);
+
+    if (!list || !models)
+        return NULL;
+    for (size_t i = 0; i < wire->n_models; i++)
+        if (!read_info(wire->models[i], arena, &models[i], err))
+            return NULL;
+    *list = (pd_model_list){wire->n_models, models};
+    return list;
+}
+
+static const pd_model_list *ask_for_list(pd_client *client, const char *name, pd_arena *arena, pd_error *err)
+{
+    Pd__Wire__ListModels list_models = PD__WIRE__LIST_MODELS__INIT;
+    Pd__Wire__Request request = PD__WIRE__REQUEST__INIT;
+
+    list_models.name = (char *)name;
+    request.kind_case = PD__WIRE__REQUEST__KIND_LIST_MODELS;
+    request.list_models = &list_models;
+
+    Pd__Wire__Reply *reply = pd_client_ask(client, &request, PD__WIRE__REPLY__KIND_MODELS, err);
+    const pd_model_list *list = reply ? read_list(reply->models, arena, err) : NULL;
+    pd_reply_free(reply);
+    return list;
+}
+
+const pd_model_list *pd_list_models(pd_client *client, pd_error *err)
+{
+    pd_arena_free(&client->scratch);
+    return ask_for_list(client, "", &client->scratch, err);
+}
+
+static const pd_model_info *ask_for_model(pd_client *client, const char *name, pd_arena *arena, pd_error *err)
+{
+    const pd_model_list *list = ask_for_list(client, name, arena, err);
+
+    if (list && *name && list->count == 1)
+        return list->models;
+    if (list)
+        pd_fail(err, PD_UNKNOWN_MODEL, "there is no model named \"%s\"", name);
+    return NULL;
+}
+
+static bool check_succeeds(const pd_model_info *found, const pd_identity *known, pd_error *err)
+{
+    const pd_identity *now = &found->identity;
+
+    if (now->fingerprint == known->fingerprint)
+        return true;
+    if (now->origin != known->origin || now->ports != known->ports)
+        return pd_fail(err, PD_BAD_MODEL, "\"%s\" now names a different model than this handle knew; open it again",
+                       found->name);
+    if (now->created_us < known->created_us || (now->created_us == known->created_us && known->fingerprint))
+        return pd_fail(err, PD_BAD_MODEL,
+                       "the daemon now serves an older version of \"%s\" than this handle has used; "
+                       "load the newer one, or open the model again",
+                       found->name);
+    return true;
+}
+
+bool pd_model_check(pd_model *model, pd_error *err)
+{
+    pd_arena arena = {0};
+    const pd_model_info *found = ask_for_model(model->client, model->info.name, &arena, err);
+    bool ok = found && check_succeeds(found, &model->info.identity, err);
+
+    if (ok) {
+        model->info.version = found->version;
+        model->info.identity = found->identity;
+        model->generation = model->client->link.generation;
+    }
+    pd_arena_free(&arena);
+    return ok;
+}
+
+void pd_model_follow(pd_model *model, uint64_t version, uint64_t created_us)
+{
+    if (version <= model->info.version)
+        return;
+    model->info.version = version;
+    model->info.identity.created_us = created_us;
+    model->info.identity.fingerprint = 0; /* a reply does not say */
+}
+
+void pd_model_adopt(pd_model *model, const pd_identity *seen)
+{
+    if (seen->created_us > model->info.identity.created_us)
+        model->info.identity = *seen;
+}
+
+pd_model *pd_model_reopen(pd_client *client, const char *name, const pd_identity *known, pd_error *err)
+{
+    pd_model *model = calloc(1, sizeof *model);
+
+    if (!model) {
+        pd_fail_memory(err);
+        return NULL;
+    }
+    model->client = client;
+    DL_APPEND(client->models, model);
+
+    const pd_model_info *found = ask_for_model(client, name, &model->arena, err);
+    if (!found || (known && !check_succeeds(found, known, err))) {
+        pd_model_close(model);
+        return NULL;
+    }
+    model->info = *found;
+    model->generation = client->link.generation;
+    return model;
+}
+
+pd_model *pd_model_open(pd_client *client, const char *name, pd_error *err)
+{
+    return pd_model_reopen(client, name, NULL, err);
+}
+
+const pd_model_info *pd_model_describe(const pd_model *model)
+{
+    return &model->info;
+}
+
+void pd_model_close(pd_model *model)
+{
+    if (!model)
+        return;
+    pd_tickets_release_model(&model->client->link.tickets, model);
+    DL_DELETE(model->client->models, model);
+    free(model->request.body.data);
+    free(model->request.inputs);
+    free(model->reply.body.data);
+    free(model->reply.outputs);
+    pd_arena_free(&model->arena);
+    free(model);
+}
