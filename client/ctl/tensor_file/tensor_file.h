@@ -14,8 +14,12 @@
 /* The tensor's elements live in the arena. Its shape is not checked against the port: the daemon does that. */
 bool pd_input_read(const char *input, const pd_port *port, pd_arena *arena, pd_tensor *tensor, pd_error *err);
 
-/* Fills in one tensor for each of the signature's inputs, in its order. An
- * argument is NAME=INPUT, or a bare INPUT for the first input still unfilled. */
+/* Fills in the value for each of the signature's inputs, or NULL. An argument
+ * is NAME=VALUE, or a bare VALUE for the first input still without one. */
+bool pd_inputs_assign(char *const arguments[], size_t count, const pd_signature *signature, const char *values[],
+                      pd_error *err);
+
+/* Assigns the arguments as above, and reads one tensor for each of the signature's inputs. */
 bool pd_inputs_read(char *const arguments[], size_t count, const pd_signature *signature, pd_arena *arena,
                     pd_tensor tensors[], pd_error *err);
 

@@ -1,0 +1,158 @@
+#include "client/ctl/report.h"
+
+#include <err.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "client/ctl/tensor_text.h"
+#include "client/ctl/text.h"
+#include "common/tensor.h"
+
+static void need(bool has_memory)
+{
+    if (!has_memory)
+        errx(EXIT_FAILURE, "out of memory");
+}
+
+static json_object *put(json_object *object, const char *key, json_object *value)
+{
+    need(value && json_object_object_add(object, key, value) == 0);
+    return value;
+}
+
+static json_object *append(json_object *list, json_object *value)
+{
+    need(value && json_object_array_add(list, value) == 0);
+    return value;
+}
+
+json_object *pd_report_new(void)
+{
+    json_object *report = json_object_new_object();
+
+    need(report);
+    return report;
+}
+
+json_object *pd_put_list(json_object *object, const char *key)
+{
+    return put(object, key, json_object_new_array());
+}
+
+json_object *pd_put_object(json_object *object, const char *key)
+{
+    return put(object, key, json_object_new_object());
+}
+
+json_object *pd_append_object(json_object *list)
+{
+    return append(list, json_object_new_object());
+}
+
+/* JSON has no way to write bytes that are not UTF-8, so such a name goes in as a terminal would show it. */
+static void put_escaped(json_object *object, const char *key, const char *text)
+{
+    char *escaped;
+    size_t size;
+    FILE *stream = open_memstream(&escaped, &size);
+
+    need(stream);
+    pd_text_print(stream, text);
+    need(fclose(stream) == 0);
+    put(object, key, json_object_new_string(escaped));
+    free(escaped);
+}
+
+void pd_put_text(json_object *object, const char *key, const char *text)
+{
+    if (mbstowcs(NULL, text, 0) == (size_t)-1)
+        put_escaped(object, key, text);
+    else
+        put(object, key, json_object_new_string(text));
+}
+
+void pd_put_count(json_object *object, const char *key, uint64_t count)
+{
+    put(object, key, json_object_new_uint64(count));
+}
+
+void pd_put_flag(json_object *object, const char *key, bool flag)
+{
+    put(object, key, json_object_new_boolean(flag));
+}
+
+void pd_put_null(json_object *object, const char *key)
+{
+    need(json_object_object_add(object, key, NULL) == 0);
+}
+
+void pd_put_real(json_object *object, const char *key, double real)
+{
+    if (isfinite(real))
+        json_object_set_serializer(put(object, key, json_object_new_double(real)), json_object_double_to_json_string,
+                                   "%.3f", NULL);
+    else
+        pd_put_null(object, key);
+}
+
+void pd_put_shape(json_object *object, const char *key, const pd_shape *shape)
+{
+    json_object *list = pd_put_list(object, key);
+
+    for (size_t axis = 0; axis < shape->rank; axis++)
+        if (shape->dims[axis] == PD_FREE)
+            need(json_object_array_add(list, NULL) == 0);
+        else
+            append(list, json_object_new_int64(shape->dims[axis]));
+}
+
+/* As ready-made text, since an object for each element would take 20 times the memory. */
+void pd_put_elements(json_object *object, const char *key, const pd_tensor *tensor)
+{
+    char *text;
+    size_t size;
+    FILE *stream = open_memstream(&text, &size);
+
+    need(stream);
+    pd_tensor_print(stream, tensor, false);
+    need(!ferror(stream) && fclose(stream) == 0);
+    json_object_set_serializer(pd_put_list(object, key), json_object_userdata_to_json_string, text,
+                               json_object_free_userdata);
+}
+
+static void append_ports(json_object *list, const pd_port ports[], size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        json_object *port = pd_append_object(list);
+
+        pd_put_text(port, "name", ports[i].name);
+        pd_put_text(port, "dtype", pd_dtype_name(ports[i].dtype));
+        if (ports[i].any_rank)
+            pd_put_null(port, "shape");
+        else
+            pd_put_shape(port, "shape", &ports[i].shape);
+    }
+}
+
+void pd_put_signature(json_object *object, const pd_signature *signature)
+{
+    append_ports(pd_put_list(object, "inputs"), signature->inputs, signature->input_count);
+    append_ports(pd_put_list(object, "outputs"), signature->outputs, signature->output_count);
+}
+
+const char *pd_report_json(json_object *report)
+{
+    const char *text = json_object_to_json_string_ext(report, JSON_C_TO_STRING_NOSLASHESCAPE);
+
+    need(text);
+    return text;
+}
+
+void pd_report_finish(json_object *report, bool as_json, void (*for_people)(json_object *report))
+{
+    if (as_json)
+        puts(pd_report_json(report));
+    else
+        for_people(report);
+    json_object_put(report);
+}

@@ -1,0 +1,23 @@
+/* What one cell of a CSV file holds. */
+#ifndef PD_CELL_H
+#define PD_CELL_H
+
+#include "client/ctl/tensor_file/elements.h"
+
+typedef enum {
+    PD_CELL_NUMBER,
+    PD_CELL_LABEL,  /* words that could be a title or a column's name */
+    PD_CELL_BROKEN, /* neither: it looks like a mistyped, missing or oversized number */
+} pd_cell_kind;
+
+typedef struct {
+    pd_cell_kind kind;
+    pd_number number;
+    char decimal_mark;     /* '.', ',' or 0 */
+    bool could_be_grouped; /* the mark could also separate thousands, as in 1,234 */
+} pd_cell;
+
+/* `text` is not empty. It is changed during the call, and restored. */
+pd_cell pd_cell_read(char *text);
+
+#endif
