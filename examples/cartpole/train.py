@@ -17,7 +17,8 @@ Array = NDArray[np.float64]
 WIDTHS = (4, 24, 24, 2)  # an observation in; a score for pushing left and one for pushing right out
 WEIGHT_COUNT = sum((inputs + 1) * outputs for inputs, outputs in pairwise(WIDTHS))
 GENERATIONS, PAIRS, STARTS = 30, 32, 4
-NOISE, LEARNING_RATE = 0.3, 0.3
+NOISE, LEARNING_RATE = 0.1, 0.05
+BIAS_SCALE = 0.03  # observations are small, and noise in the biases would drown them
 
 # CartPole-v1, as in cartpole.c.
 GRAVITY, TOTAL_MASS, POLE_MASS, HALF_POLE, FORCE, TICK = 9.8, 1.1, 0.1, 0.5, 10.0, 0.02
@@ -30,7 +31,7 @@ def layers(population: Array) -> list[tuple[Array, Array]]:
     for inputs, outputs in pairwise(WIDTHS):
         end = start + (inputs + 1) * outputs
         layer = population[:, start:end].reshape(-1, inputs + 1, outputs)
-        result.append((layer[:, :-1], layer[:, -1:]))
+        result.append((layer[:, :-1], BIAS_SCALE * layer[:, -1:]))
         start = end
     return result
 
