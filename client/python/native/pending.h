@@ -1,0 +1,14 @@
+/* predictd.Pending: a submitted request and, once it is collected, its outcome. */
+#ifndef PD_PENDING_H
+#define PD_PENDING_H
+
+#include "client/python/native/arrays.h"
+#include "client/python/native/model.h"
+
+extern PyType_Spec pd_pending_spec;
+extern PyTypeObject *pd_pending_type;
+
+/* Takes over the ticket, even on failure. The caller holds the lane. */
+PyObject *pd_pending_new(pd_handle *handle, pd_lane *lane, pd_ticket ticket, pd_extent extent);
+
+#endif

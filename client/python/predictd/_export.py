@@ -1,0 +1,98 @@
+"""Saves a framework's model to a file that the daemon reads. It imports no framework that the caller has not."""
+
+import sys
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from predictd._errors import Error, ModelError
+
+
+def export(model: Any, example: Any, stem: Path) -> Path:
+    """Returns the file, which is `stem` with an extension."""
+    try:
+        # Keras comes first: on its torch back end, a model is a torch module too.
+        if _is_keras(model):
+            return _save_keras(model, stem.with_suffix(".keras"))
+        if "torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module):
+            return _save_torch(model, example, stem.with_suffix(".onnx"))
+    except Error:
+        raise
+    except Exception as error:
+        raise ModelError(f"cannot export the {type(model).__name__}: {error}") from error
+    raise ModelError(f"expected a model file, a Keras model or a torch module, not {type(model).__name__}")
+
+
+def _is_keras(model: Any) -> bool:
+    return any(
+        kind.__name__ == "Model" and kind.__module__.partition(".")[0] in ("keras", "tf_keras")
+        for kind in type(model).__mro__
+    )
+
+
+def _save_keras(model: Any, path: Path) -> Path:
+    if not model.built:
+        raise ModelError("the Keras model has no weights yet; give it an Input, or call it once")
+    model.save(str(path))
+    return path
+
+
+def _save_torch(module: Any, example: Any, path: Path) -> Path:
+    torch = sys.modules["torch"]
+    arguments = _as_tensors(_guess_example(module) if example is None else example, module)
+    names = list(arguments) if isinstance(arguments, dict) else None
+    arguments = arguments if isinstance(arguments, tuple) else (arguments,)
+
+    options: dict[str, Any]
+    if isinstance(module, torch.jit.ScriptModule):
+        names = names or [f"input_{index}" for index in range(len(arguments))]
+        options = {"dynamo": False, "dynamic_axes": {name: {0: "batch"} for name in names}}
+    else:
+        options = {"dynamo": True, "dynamic_shapes": _free_first_axes(arguments)}
+    try:
+        with _evaluating(module), warnings.catch_warnings(action="ignore"):
+            torch.onnx.export(module, arguments, path, kwargs={}, input_names=names, verbose=False, **options)
+    except ImportError as error:
+        raise ModelError(f"torch cannot export without {error.name}: pip install onnxscript") from error
+    return path
+
+
+def _guess_example(module: Any) -> Any:
+    torch = sys.modules["torch"]
+    layers = (layer for layer in module.modules() if next(layer.parameters(recurse=False), None) is not None)
+    first = next(layers, None)
+    if not isinstance(first, torch.nn.Linear):
+        raise ModelError(f"cannot tell what the {type(module).__name__} takes; pass example=, a batch of its inputs")
+    return torch.zeros(2, first.in_features)
+
+
+def _as_tensors(example: Any, module: Any) -> Any:
+    """Puts the example on the module's device, and its floats in the module's precision."""
+    torch = sys.modules["torch"]
+    if isinstance(example, tuple):
+        return tuple(_as_tensors(item, module) for item in example)
+    if isinstance(example, Mapping):
+        return {key: _as_tensors(item, module) for key, item in example.items()}
+    tensor, like = torch.as_tensor(example), next(module.parameters(), torch.zeros(()))
+    return tensor.to(like.device, like.dtype if tensor.is_floating_point() else tensor.dtype)
+
+
+def _free_first_axes(arguments: Any) -> Any:
+    if isinstance(arguments, tuple):
+        return tuple(map(_free_first_axes, arguments))
+    if isinstance(arguments, dict):
+        return {key: _free_first_axes(item) for key, item in arguments.items()}
+    return {0: sys.modules["torch"].export.Dim.AUTO} if arguments.ndim else None
+
+
+@contextmanager
+def _evaluating(module: Any) -> Iterator[None]:
+    modes = [(layer, layer.training) for layer in module.modules()]
+    module.eval()
+    try:
+        yield
+    finally:
+        for layer, mode in modes:
+            layer.training = mode

@@ -1,0 +1,64 @@
+"""What the daemon says about its models and itself. native/describe.c supplies the fields in this order."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Port(NamedTuple):
+    """An input or output, as its model declares it."""
+
+    name: str
+    dtype: np.dtype[Any]
+    shape: tuple[int | None, ...] | None  # None for a free dimension, or if the model does not say
+
+
+class ModelInfo(NamedTuple):
+    name: str
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    version: int
+    size: int  # bytes of weights
+
+
+class WorkerStatus(NamedTuple):
+    cpu: int | None  # the core that it is pinned to
+    arenas_locked: bool
+    arena_bytes: int
+    connections: int
+
+
+class ModelStatus(NamedTuple):
+    """Totals since the daemon started."""
+
+    name: str
+    version: int
+    requests: int
+    errors: int
+    rows: int
+    batches: int
+    compute_ns: int
+
+
+class Status(NamedTuple):
+    version: str
+    kernels: str
+    pid: int
+    uptime_ms: int
+    resident_bytes: int
+    workers: tuple[WorkerStatus, ...]
+    models: tuple[ModelStatus, ...]
+
+
+def read_model(fields: tuple[Any, ...]) -> ModelInfo:
+    name, inputs, outputs, version, size = fields
+    return ModelInfo(name, _read_ports(inputs), _read_ports(outputs), version, size)
+
+
+def read_status(fields: tuple[Any, ...]) -> Status:
+    *totals, workers, models = fields
+    return Status._make([*totals, tuple(map(WorkerStatus._make, workers)), tuple(map(ModelStatus._make, models))])
+
+
+def _read_ports(ports: tuple[Any, ...]) -> tuple[Port, ...]:
+    return tuple(Port(name, np.dtype(dtype), shape) for name, dtype, shape in ports)
