@@ -80,6 +80,21 @@ struct pd_product;
 struct pd_operands;
 typedef void pd_product_kernel(const struct pd_product *product, const struct pd_operands *operands);
 
+/* See depthwise.h. */
+struct pd_depthwise_run;
+typedef void pd_depthwise_kernel(const struct pd_depthwise_run *run);
+
+/* See winograd.h. `pixels` are a tile's, row by row. */
+struct pd_winograd_tile;
+typedef void pd_winograd_input_kernel(float *points, size_t plane, const float *const pixels[], size_t channels);
+typedef void pd_winograd_output_kernel(const struct pd_winograd_tile *tile, const float *points, size_t plane);
+
+/* See cell.h. `drive` and `sums` are what the input and the hidden state add to every gate. */
+struct pd_cell;
+struct pd_cell_state;
+typedef void pd_cell_kernel(const struct pd_cell *cell, const struct pd_cell_state *state, const float *drive,
+                            const float *sums, float *y);
+
 typedef struct {
     const char *name;
     size_t lanes;
@@ -87,6 +102,11 @@ typedef struct {
     pd_binary_kernel *const *binary; /* by pd_binary */
     pd_transpose_kernel *transpose;
     pd_product_kernel *multiply_panels, *multiply_columns;
+    pd_depthwise_kernel *depthwise;
+    pd_winograd_input_kernel *winograd_input;
+    pd_winograd_output_kernel *winograd_output;
+    pd_cell_kernel *advance_cell; /* updates the state, and copies the new hidden one to y */
+    pd_cell_kernel *reset_hidden; /* y = a GRU's reset gate * its hidden state */
 } pd_kernels;
 
 enum { PD_LANES_PORTABLE = 4, PD_LANES_AVX2 = 8, PD_LANES_AVX512 = 16 };

@@ -11,5 +11,9 @@ extern pd_unary_kernel *const PD_PER_ISA(pd_unary_kernels)[PD_UNARY_COUNT];
 extern pd_binary_kernel *const PD_PER_ISA(pd_binary_kernels)[PD_BINARY_COUNT];
 pd_transpose_kernel PD_PER_ISA(pd_transpose);
 pd_product_kernel PD_PER_ISA(pd_multiply_panels), PD_PER_ISA(pd_multiply_columns);
+pd_depthwise_kernel PD_PER_ISA(pd_depthwise);
+pd_winograd_input_kernel PD_PER_ISA(pd_winograd_input);
+pd_winograd_output_kernel PD_PER_ISA(pd_winograd_output);
+pd_cell_kernel PD_PER_ISA(pd_advance_cell), PD_PER_ISA(pd_reset_hidden);
 
 #endif

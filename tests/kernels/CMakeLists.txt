@@ -1,0 +1,3 @@
+foreach(name elementwise product windows)
+  pd_add_test(kernels/${name} pd_kernels_emulated pd_kernels)
+endforeach()
