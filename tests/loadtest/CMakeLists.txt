@@ -1,0 +1,5 @@
+pd_add_test(loadtest/driver pd_loadtest)
+target_link_options(test_loadtest_driver PRIVATE LINKER:--wrap=clock_gettime)
+pd_add_test(loadtest/quantity pd_loadtest)
+pd_add_test(loadtest/sweep pd_loadtest)
+pd_add_test(loadtest/timeline pd_loadtest)
