@@ -101,6 +101,8 @@ typedef struct {
     pd_unary_kernel *const *unary;   /* by pd_unary */
     pd_binary_kernel *const *binary; /* by pd_binary */
     pd_transpose_kernel *transpose;
+    const struct pd_reduce_kernels *reduce;       /* see reduce.h */
+    const struct pd_normalize_kernels *normalize; /* see normalize.h */
     pd_product_kernel *multiply_panels, *multiply_columns;
     pd_depthwise_kernel *depthwise;
     pd_winograd_input_kernel *winograd_input;

@@ -1,0 +1,101 @@
+#include "kernels/isa/parts.h"
+#include "kernels/isa/vec_math.h"
+#include "kernels/isa/vec_reduce.h"
+
+/* The sum of exp(x - shift), in every lane. Keeps the terms in y and *tail, unless y is NULL. */
+PD_INLINE vec sum_exponentials(float *y, vec *tail, const float *x, const vec_row *row, vec shift)
+{
+    vec sum = vec_select(row->in_tail, vec_exp_negative(vec_load_tail(x, row) - shift), vec_splat(0));
+
+    if (y)
+        *tail = sum;
+    for (size_t i = 0; i < row->body; i += PD_LANES) {
+        vec term = vec_exp_negative(vec_load(x + i) - shift);
+
+        if (y)
+            vec_store(y + i, term);
+        sum += term;
+    }
+    return vec_merge_lanes(PD_REDUCE_SUM, sum);
+}
+
+PD_INLINE vec row_max(const float *x, const vec_row *row)
+{
+    return vec_reduce_row(PD_REDUCE_MAX, x, row, vec_splat(0));
+}
+
+__attribute__((nonnull)) static void softmax(float *y, const float *x, size_t rows, size_t length)
+{
+    vec_row row = vec_row_of(length);
+
+    for (size_t r = 0; r < rows; r++, x += length, y += length) {
+        vec tail, sum = sum_exponentials(y, &tail, x, &row, row_max(x, &row));
+
+        if (row.body) {
+            vec scale = 1 / sum;
+
+            for (size_t i = 0; i < row.body; i += PD_LANES)
+                vec_store(y + i, vec_load(y + i) * scale);
+        }
+        vec_store_part(y + row.body, row.body ? tail * (1 / sum) : tail / sum, row.tail);
+    }
+}
+
+static void log_softmax(float *y, const float *x, size_t rows, size_t length)
+{
+    vec_row row = vec_row_of(length);
+
+    for (size_t r = 0; r < rows; r++, x += length, y += length) {
+        vec max = row_max(x, &row);
+        float log_sum = logf(sum_exponentials(NULL, NULL, x, &row, max)[0]);
+
+        for (size_t i = 0; i < row.body; i += PD_LANES)
+            vec_store(y + i, vec_load(x + i) - max - log_sum);
+        vec_store_part(y + row.body, vec_load_tail(x, &row) - max - log_sum, row.tail);
+    }
+}
+
+static void log_sum_exp(float *y, const float *x, size_t rows, size_t length)
+{
+    vec_row row = vec_row_of(length);
+
+    for (size_t r = 0; r < rows; r++, x += length) {
+        vec max = row_max(x, &row);
+
+        y[r] = isinf(max[0]) ? max[0] : max[0] + logf(sum_exponentials(NULL, NULL, x, &row, max)[0]);
+    }
+}
+
+PD_INLINE vec rescale(vec standard, const pd_standardization *how, size_t at, size_t lanes)
+{
+    vec scale = vec_splat(1), bias = vec_splat(-0.0f);
+
+    if (how->scale)
+        scale = lanes == PD_LANES ? vec_load(how->scale + at) : vec_load_part(how->scale + at, lanes);
+    if (how->bias)
+        bias = lanes == PD_LANES ? vec_load(how->bias + at) : vec_load_part(how->bias + at, lanes);
+    return vec_fma(standard, scale, bias);
+}
+
+/* The variance takes a pass of its own: E[x^2] - E[x]^2 loses every digit when the mean is large. */
+static void standardize(float *y, const float *x, size_t rows, const pd_standardization *shared)
+{
+    const pd_standardization how = *shared; /* a copy, which no store can change */
+    vec_row row = vec_row_of(how.length);
+    float length = (float)how.length;
+
+    for (size_t r = 0; r < rows; r++, x += how.length, y += how.length) {
+        vec mean = vec_splat(how.centers ? vec_reduce_row(PD_REDUCE_SUM, x, &row, vec_splat(0))[0] / length : 0);
+        float factor = 1 / sqrtf(vec_reduce_row(PD_REDUCE_SUM_SQUARES, x, &row, mean)[0] / length + how.epsilon);
+
+        for (size_t i = 0; i < row.body; i += PD_LANES)
+            vec_store(y + i, rescale((vec_load(x + i) - mean) * factor, &how, i, PD_LANES));
+        vec_store_part(y + row.body, rescale((vec_load_tail(x, &row) - mean) * factor, &how, row.body, row.tail),
+                       row.tail);
+    }
+}
+
+const pd_normalize_kernels PD_PER_ISA(pd_normalize_kernels) = {
+    .softmax = {softmax, log_softmax, log_sum_exp},
+    .standardize = standardize,
+};
