@@ -51,7 +51,7 @@ typedef struct {
     size_t count;
 } pd_attributes;
 
-/* For emitted nodes. These last until their block ends, so `prepare` must not read attributes. */
+/* For emitted nodes. Emitting copies numbers and lists of them; a name or string must be static. */
 #define PD_ATTRIBUTES(...) ((pd_attributes){(pd_attribute[]){__VA_ARGS__}, PD_COUNT(((pd_attribute[]){__VA_ARGS__}))})
 #define PD_INT(key, value) ((pd_attribute){key, PD_ATTRIBUTE_INT, .integer = (value)})
 #define PD_FLOAT(key, value) ((pd_attribute){key, PD_ATTRIBUTE_FLOAT, .real = (value)})

@@ -23,6 +23,7 @@ typedef struct {
     pd_isa isa;
     bool assume_rows;    /* the user vouches that the first axis counts independent rows */
     size_t memory_limit; /* for the weights, and for the tensors of one sample; 0 for none */
+    size_t loop_limit;   /* trips of one Loop in one sample; 0 for a million */
 } pd_engine_options;
 
 /* Sets up OpenBLAS and checks it against a known product. Call it once, before any other function here. */

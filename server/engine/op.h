@@ -23,6 +23,7 @@
 #ifndef PD_OP_H
 #define PD_OP_H
 
+#include "common/arena.h"
 #include "common/tensor.h"
 #include "engine/attribute.h"
 #include "engine/step.h"
@@ -42,10 +43,8 @@ typedef struct pd_value {
     size_t uses; /* known once `prepare` is called */
 
     /* The engine's own. */
-    uint64_t fingerprint; /* of how a constant was made */
-    bool is_weight;       /* a constant that is the same in every plan of the network */
-    bool is_lasting;      /* its data outlives the plan */
-    struct pd_value *same_as;
+    uint64_t fingerprint; /* of how it was made: equal fingerprints mean equal elements */
+    bool is_lasting;      /* its data lasts as long as the plan */
     struct pd_buffer *buffer;
 } pd_value;
 
@@ -54,6 +53,8 @@ enum {
     PD_OP_RANDOM = 1 << 1,     /* draws from frame->draws, so is never folded or merged with its twin */
     PD_OP_INTERNAL = 1 << 2,   /* can be emitted, but not named by a model */
     PD_OP_SELECTS = 1 << 3,    /* only copies elements of input 0; the other inputs say which */
+    PD_OP_ELEMENTWISE = 1 << 4, /* broadcasts all its inputs to one output, so transposes pass through it */
+    PD_OP_NEVER_FOLDS = 1 << 5, /* stays a step even if its inputs are constants */
 };
 
 enum { PD_VARIADIC = -1 };
@@ -112,13 +113,16 @@ struct pd_node {
     uint64_t fixed_ns;   /* rough cost of a run beyond that of its samples, such as fetching weights */
     uint64_t sample_ns;  /* rough cost of a sample; if 0, it is guessed from flops and sizes */
     pd_fusion fusion;
+    bool is_view;               /* in place of `run`: the output is input 0's memory */
+    pd_activation as_activation; /* what the node does to input 0, if a neighbour could do it instead */
 
     /* The engine's own. */
     pd_graph *graph;
+    pd_arena *memory; /* for params */
+    const char *origin_op;
     pd_row_proof *proof;
-    const bool *wanted;
+    bool *wanted;
     pd_node *prev, *next;
-    size_t position;
 };
 
 enum { PD_NEWEST_OPSET = 1000 };
@@ -161,6 +165,7 @@ pd_ints pd_attribute_ints(pd_node *node, const char *name); /* empty if absent, 
 pd_floats pd_attribute_floats(pd_node *node, const char *name);
 pd_strings pd_attribute_strings(pd_node *node, const char *name);
 pd_value *pd_attribute_tensor(pd_node *node, const char *name); /* a constant; NULL if absent */
+const struct pd_source_graph *pd_attribute_graph(pd_node *node, const char *name); /* refuses if absent */
 
 /* The index of a string attribute among `choices`, which end in NULL; 0 if it is absent. Refuses others. */
 size_t pd_attribute_choice(pd_node *node, const char *name, const char *const choices[]);
@@ -222,6 +227,12 @@ pd_value *pd_reshape(pd_node *node, pd_value *x, const pd_shape *shape);
 pd_value *pd_transpose(pd_node *node, pd_value *x, const int64_t perm[]);
 pd_value *pd_cast(pd_node *node, pd_value *x, pd_dtype dtype);
 
+/* A float function of one element, which a neighbour may take over. */
+pd_value *pd_apply(pd_node *node, pd_activation activation, pd_value *x);
+
+/* The node that computes a value at run time, if it is of this operator; else NULL. */
+pd_node *pd_producer(const pd_value *value, const char *op);
+
 /* ---- Layout ----
  * Convolution and pooling compute with channels last: they lower to
  * pd_channels_first(internal operator(pd_channels_last(x))). Neighbouring
@@ -234,6 +245,11 @@ pd_value *pd_channels_first(pd_node *node, pd_value *x); /* and back */
  * is axis perm[i] of source. Else NULL. An operator lets a transpose pass by
  * emitting itself on `source`, with its axes mapped, and transposing the result. */
 pd_value *pd_untransposed(const pd_value *x, int64_t perm[PD_MAX_RANK]);
+
+/* For an operator of several inputs, once its output is defined: whether to let the transpose of `leader`
+ * pass, whose perm it fills. If so, each input goes through pd_transpose_back, which also pads its rank. */
+bool pd_should_pass_transpose(const pd_node *node, const pd_value *leader, int64_t perm[PD_MAX_RANK]);
+pd_value *pd_transpose_back(pd_node *node, pd_value *x, const int64_t perm[], size_t rank);
 
 /* ---- The proof that rows do not mix ----
  * To carry an axis is to promise that index i on it in the output depends on
@@ -252,5 +268,9 @@ void pd_carry_broadcast(pd_node *node, size_t input, size_t output, size_t outpu
 
 /* Element `element` of a constant input is the size of an output axis, so it may be the batch size, as in Resize. */
 void pd_carry_size(pd_node *node, size_t input, size_t element, size_t output, size_t axis);
+
+/* Whether an input's axis grows with the batch, or the model's batch is fixed. For an operator whose
+ * output takes its size from one input, as in GatherElements: it carries the others only if this holds. */
+bool pd_axis_follows_batch(const pd_node *node, size_t input, size_t axis);
 
 #endif

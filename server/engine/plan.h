@@ -27,6 +27,7 @@ typedef struct {
     const pd_plan_port *inputs, *outputs;
     bool splits_rows; /* a request of N rows is N samples, and its outputs are theirs joined on the first axis */
     bool is_random;   /* a run needs `draws` */
+    const char *why_whole; /* if it does not split rows, the reason, for people */
 
     /* A run needs fixed_size + samples * sample_size bytes of arena. */
     size_t fixed_size, sample_size;
@@ -69,6 +70,22 @@ bool pd_plan_run(const pd_plan *plan, const pd_run *run, pd_error *err);
 
 /* Where an output's samples are after a run. */
 const void *pd_plan_output(const pd_plan *plan, const pd_run *run, size_t output);
+
+/* One step of a plan, for profiles. Its strings last as long as the network. */
+typedef struct {
+    const char *name;   /* of the user's node */
+    const char *op;     /* that node's operator */
+    const char *kernel; /* what computes it */
+    pd_shape shape;     /* of its first output */
+    uint64_t flops;     /* this and the shape are one sample's */
+    uint64_t fixed_ns, sample_ns;
+} pd_step_info;
+
+size_t pd_plan_step_count(const pd_plan *plan);
+const pd_step_info *pd_plan_step(const pd_plan *plan, size_t step);
+
+/* Running each step in turn is the same as pd_plan_run. */
+bool pd_plan_run_step(const pd_plan *plan, const pd_run *run, size_t step, pd_error *err);
 
 /* Every run must have ended. Accepts NULL. */
 void pd_plan_free(pd_plan *plan);

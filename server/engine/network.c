@@ -1,0 +1,200 @@
+#include "engine/network_private.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "engine/hash.h"
+#include "engine/op_table.h"
+#include "kernels/blas.h"
+
+/* Packed forms may take this many times the weights. Constants that depend on
+ * a request's shapes are packed too, and must not pile up for ever. */
+enum { PACKED_GROWTH = 8, DEFAULT_LOOP_LIMIT = 1000000 };
+
+typedef struct pd_packed {
+    uint64_t key;
+    void *data;
+    UT_hash_handle hh;
+} pd_packed;
+
+bool pd_engine_start(pd_error *err)
+{
+    return pd_op_table_build(err) && pd_blas_start(err);
+}
+
+static const pd_kernels *choose_kernels(pd_isa isa)
+{
+    return pd_kernels_pick(isa == PD_ISA_PORTABLE ? PD_LANES_PORTABLE
+                           : isa == PD_ISA_AVX2   ? PD_LANES_AVX2
+                                                  : PD_LANES_AVX512);
+}
+
+const char *pd_engine_describe(pd_isa isa)
+{
+    static char text[80];
+
+    snprintf(text, sizeof text, "%s kernels, OpenBLAS %s", choose_kernels(isa)->name, pd_blas_core());
+    return text;
+}
+
+typedef struct {
+    pd_arena *arena;
+    pd_error *err;
+    bool failed;
+} unpacking;
+
+static void *unpack_allocate(void *context, size_t size)
+{
+    unpacking *state = context;
+    void *memory = pd_arena_alloc(state->arena, size, 1, state->err);
+
+    state->failed |= !memory;
+    return memory;
+}
+
+static void unpack_free(void *context, void *memory)
+{
+}
+
+static bool unpack(pd_network *network, pd_bytes onnx, pd_error *err)
+{
+    unpacking state = {&network->arena, err};
+    ProtobufCAllocator allocator = {unpack_allocate, unpack_free, &state};
+
+    network->model = onnx__model_proto__unpack(&allocator, onnx.size, onnx.data);
+    if (state.failed)
+        return false;
+    if (!network->model || !network->model->graph)
+        return pd_fail(err, PD_BAD_MODEL, "it is not an ONNX model");
+    return true;
+}
+
+static bool read_port(pd_port *port, const Onnx__TypeProto *type, pd_error *err)
+{
+    if (!type || type->value_case != ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE)
+        return pd_fail(err, PD_BAD_MODEL, "it is not a tensor; sequences, maps and optionals are not supported");
+    if (!pd_check_onnx_type(type->tensor_type->elem_type, err))
+        return false;
+
+    const Onnx__TensorShapeProto *shape = type->tensor_type->shape;
+    port->dtype = (pd_dtype)type->tensor_type->elem_type;
+    port->any_rank = !shape;
+    if (shape && shape->n_dim > PD_MAX_RANK)
+        return pd_fail(err, PD_BAD_MODEL, "it has %zu axes, and the limit is %d", shape->n_dim, PD_MAX_RANK);
+    for (size_t axis = 0; shape && axis < shape->n_dim; axis++) {
+        const Onnx__TensorShapeProto__Dimension *dim = shape->dim[axis];
+        bool is_fixed = dim->value_case == ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_VALUE && dim->dim_value >= 0;
+
+        port->shape.dims[port->shape.rank++] = is_fixed ? dim->dim_value : PD_FREE;
+    }
+    return true;
+}
+
+static const pd_port *read_ports(pd_network *network, const char *kind, Onnx__ValueInfoProto *const infos[],
+                                 size_t count, pd_error *err)
+{
+    if (count > PD_MAX_PORTS) {
+        pd_fail(err, PD_BAD_MODEL, "it has %zu %ss, and the limit is %d", count, kind, PD_MAX_PORTS);
+        return NULL;
+    }
+
+    pd_port *ports = pd_arena_alloc(&network->arena, count, sizeof *ports, err);
+    for (size_t i = 0; ports && i < count; i++) {
+        ports[i].name = infos[i]->name ? infos[i]->name : "";
+        if (!read_port(&ports[i], infos[i]->type, err)) {
+            pd_error_prefix(err, "%s \"%s\"", kind, ports[i].name);
+            return NULL;
+        }
+    }
+    return ports;
+}
+
+static bool read_signature(pd_network *network, pd_error *err)
+{
+    const Onnx__GraphProto *graph = network->model->graph;
+    pd_signature *signature = &network->signature;
+
+    if (graph->n_output == 0)
+        return pd_fail(err, PD_BAD_MODEL, "the graph has no outputs; export it with at least one");
+    *signature = (pd_signature){.input_count = graph->n_input, .output_count = graph->n_output};
+    signature->inputs = read_ports(network, "input", graph->input, graph->n_input, err);
+    if (signature->inputs)
+        signature->outputs = read_ports(network, "output", graph->output, graph->n_output, err);
+    return signature->outputs != NULL;
+}
+
+pd_network *pd_network_load(pd_bytes onnx, const pd_engine_options *options, pd_error *err)
+{
+    pd_network *network = malloc(sizeof *network);
+
+    if (!network) {
+        pd_fail_memory(err);
+        return NULL;
+    }
+    *network = (pd_network){
+        .options = *options,
+        .kernels = choose_kernels(options->isa),
+        .arena.limit = options->memory_limit,
+        .packed_room = PACKED_GROWTH * onnx.size + PD_MIB,
+    };
+    if (!options->loop_limit)
+        network->options.loop_limit = DEFAULT_LOOP_LIMIT;
+    if (unpack(network, onnx, err) && pd_source_read(&network->source, network->model, &network->arena, err) &&
+        read_signature(network, err))
+        return network;
+    pd_network_free(network);
+    return NULL;
+}
+
+const pd_signature *pd_network_signature(const pd_network *network)
+{
+    return &network->signature;
+}
+
+const char *pd_network_metadata(const pd_network *network, const char *key)
+{
+    for (size_t i = 0; i < network->model->n_metadata_props; i++) {
+        const Onnx__StringStringEntryProto *entry = network->model->metadata_props[i];
+
+        if (entry->key && strcmp(entry->key, key) == 0)
+            return entry->value;
+    }
+    return NULL;
+}
+
+size_t pd_network_size(const pd_network *network)
+{
+    return network->arena.total;
+}
+
+void *pd_network_packed(pd_network *network, uint64_t key, size_t size, bool *is_new)
+{
+    pd_packed *packed;
+    pd_error ignored;
+
+    key = pd_hash(key, size);
+    HASH_FIND(hh, network->packed, &key, sizeof key, packed);
+    *is_new = !packed;
+    if (packed)
+        return packed->data;
+    if (size > network->packed_room)
+        return NULL;
+
+    void *data = pd_arena_alloc(&network->arena, size, 1, &ignored);
+    packed = data ? pd_arena_alloc(&network->arena, 1, sizeof *packed, &ignored) : NULL;
+    if (!packed)
+        return NULL;
+    *packed = (pd_packed){.key = key, .data = data};
+    network->packed_room -= size;
+    HASH_ADD(hh, network->packed, key, sizeof key, packed); /* if this fails, the data is just not shared */
+    return data;
+}
+
+void pd_network_free(pd_network *network)
+{
+    if (!network)
+        return;
+    HASH_CLEAR(hh, network->packed);
+    pd_arena_free(&network->arena);
+    free(network);
+}

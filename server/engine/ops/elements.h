@@ -1,0 +1,27 @@
+/* What the elementwise operators share. Integers and booleans of every width are computed on as int64. */
+#ifndef PD_ELEMENTS_H
+#define PD_ELEMENTS_H
+
+#include "engine/ops/strided.h"
+
+enum { PD_BLOCK = 64 }; /* elements widened at a time */
+
+/* `stride` is in bytes. A uint64 keeps its bits. */
+void pd_widen(int64_t *wide, const uint8_t *from, ptrdiff_t stride, pd_dtype dtype, size_t count);
+
+/* Wraps around, as C and NumPy do. */
+void pd_narrow(void *to, pd_dtype dtype, const int64_t *wide, size_t count);
+
+/* Rounds towards zero. NaN, and what the type cannot hold, give the least int32 or int64, as on x86. */
+int64_t pd_truncate(double value, pd_dtype dtype);
+
+/* Defines output 0 as the broadcast of the first `input_count` inputs, and carries their axes. */
+bool pd_elementwise_output(pd_node *node, size_t input_count, pd_dtype dtype);
+
+/* For a node that lowers to other elementwise ones: carries its inputs' axes to `value`, which becomes its output. */
+bool pd_elementwise_result(pd_node *node, pd_value *value);
+
+/* A scalar constant of the same type as `like`. */
+pd_value *pd_constant_like(pd_node *node, const pd_value *like, int64_t scalar);
+
+#endif
