@@ -86,10 +86,10 @@ static void rest(load_request **list, load_request *request, uint64_t until_ns)
 }
 
 /* Timed from now, as a simulator would time it. */
-static void send_again(load_driver *driver, load_request *request)
+static void send_again(load_driver *driver, load_request *request, uint64_t due_ns)
 {
     request->times = (load_times){driver->now_ns, driver->now_ns, driver->now_ns};
-    if (driver->now_ns < driver->tally.end_ns && !send_request(driver, request))
+    if (due_ns < driver->tally.end_ns && !send_request(driver, request))
         rest(&driver->retrying, request, driver->now_ns + RETRY_NS);
 }
 
@@ -106,7 +106,7 @@ static bool send_rested(load_driver *driver, load_request **list)
         return false;
     DL_DELETE(*list, request);
     read_clock(driver, false);
-    send_again(driver, request);
+    send_again(driver, request, request->times.due_ns);
     return true;
 }
 
@@ -163,7 +163,7 @@ static void recycle(load_driver *driver, load_request *request)
     } else if (driver->workload->think_ns) {
         rest(&driver->resting, request, driver->now_ns + driver->workload->think_ns);
     } else {
-        send_again(driver, request);
+        send_again(driver, request, driver->now_ns);
     }
 }
 
@@ -293,7 +293,7 @@ static void start_open_loop(load_driver *driver, uint64_t begin_ns)
 
 static bool is_finished(const load_driver *driver)
 {
-    return driver->tally.phase == LOAD_DRAINING && !driver->in_flight && next_arrival_ns(driver) == PD_NEVER;
+    return driver->tally.phase == LOAD_DRAINING && !driver->in_flight && next_send_ns(driver) >= driver->tally.end_ns;
 }
 
 static void take_turn(load_driver *driver)

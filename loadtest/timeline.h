@@ -27,10 +27,10 @@ typedef struct {
 /* Widens the spans until they cover `duration_ns`. */
 void load_timeline_cover(load_timeline *timeline, uint64_t duration_ns);
 
-/* The timeline must cover `at_ns`. */
+/* A time past the last span counts in that one. */
 static inline void load_timeline_record(load_timeline *timeline, uint64_t at_ns, uint64_t latency_ns)
 {
-    load_span *span = &timeline->spans[at_ns >> timeline->width_bits];
+    load_span *span = &timeline->spans[PD_MIN(at_ns >> timeline->width_bits, LOAD_SPANS - 1)];
     size_t bucket = pd_histogram_bucket(latency_ns) >> LOAD_COARSE_BITS;
 
     span->buckets[PD_MIN(bucket, LOAD_COARSE_BUCKETS - 1)]++;
