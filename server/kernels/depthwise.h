@@ -9,10 +9,10 @@
 typedef struct {
     const float *x;       /* the channels that the first pixel multiplies */
     const float *weights; /* aligned, and padded to whole vectors */
-} pd_tap;
+} pd_depthwise_tap;
 
 typedef struct pd_depthwise_run {
-    const pd_tap *taps;
+    const pd_depthwise_tap *taps;
     size_t tap_count;
     size_t channels, pixels;
     size_t x_stride;       /* floats from one pixel's input to the next's */

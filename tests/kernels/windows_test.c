@@ -15,12 +15,12 @@ static void check_depthwise(const pd_kernels *kernels, size_t channels, size_t p
     _Alignas(PD_CACHE_LINE) float weights[1 + TAPS][MAX_CHANNELS];
     float *x = random_floats(seed, (2 * pixels + 1) * channels), *y = random_floats(seed, pixels * channels);
     float *residual = random_floats(seed, pixels * channels);
-    pd_tap taps[TAPS];
+    pd_depthwise_tap taps[TAPS];
 
     for (size_t i = 0; i < (1 + TAPS) * MAX_CHANNELS; i++)
         weights[i / MAX_CHANNELS][i % MAX_CHANNELS] = random_float(seed);
     for (size_t tap = 0; tap < TAPS; tap++)
-        taps[tap] = (pd_tap){x + tap * channels, weights[tap]};
+        taps[tap] = (pd_depthwise_tap){x + tap * channels, weights[tap]};
     kernels->depthwise(
         &(pd_depthwise_run){taps, TAPS, channels, pixels, 2 * channels, weights[TAPS], residual, y, {PD_UNARY_TANH}});
     for (size_t i = 0; i < pixels * channels; i++) {

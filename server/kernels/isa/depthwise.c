@@ -16,7 +16,7 @@ PD_INLINE void convolve(const pd_depthwise_run *run, pd_bounds bounds, size_t pi
     PD_UNROLL
     for (int i = 0; i < pixels * vectors; i++)
         sums[i] = vec_load(run->bias + channel + i / pixels * PD_LANES);
-    for (const pd_tap *tap = run->taps; tap < run->taps + run->tap_count; tap++) {
+    for (const pd_depthwise_tap *tap = run->taps; tap < run->taps + run->tap_count; tap++) {
         const float *x = tap->x + pixel * run->x_stride + channel;
 
         PD_UNROLL
