@@ -32,7 +32,7 @@ typedef struct {
 typedef struct {
     uint32_t pixel;
     float weight;
-} pd_tap;
+} pd_weighted_pixel;
 
 /* Reduces each of `rows` runs of `length` floats, at least 1, and multiplies the result by `scale`. */
 typedef void pd_rows_kernel(float *y, const float *x, size_t rows, size_t length, float scale);
@@ -49,7 +49,7 @@ typedef struct pd_reduce_kernels {
 
     /* Pixel i of y is the sum over taps [starts[i], starts[i + 1]). */
     void (*resample)(float *y, const float *x, size_t channels, size_t pixels, const size_t *starts,
-                     const pd_tap *taps);
+                     const pd_weighted_pixel *taps);
 } pd_reduce_kernels;
 
 #endif

@@ -1,4 +1,4 @@
-/* The operators that make or keep a pattern of elements: one-hot vectors, diagonals and triangles. */
+/* The operators that make or keep a pattern of elements: one-hot vectors and triangles. */
 #include "engine/ops/indexing.h"
 #include "engine/ops/lowering.h"
 
@@ -104,20 +104,9 @@ static bool compile_triangle(pd_node *node)
     return pd_set_output(node, 0, PD_EMIT(node, "Where", keeps, x, pd_constant_of(node, x->dtype, 0)));
 }
 
-static bool compile_eye(pd_node *node)
-{
-    const pd_value *x = node->inputs[0];
-    pd_value *k = pd_constant_of(node, PD_INT64, pd_attribute_int(node, "k", 0));
-    pd_dtype dtype;
-
-    return pd_require_rank(node, 0, 2, 2) && pd_compute_type(node, pd_attribute_int(node, "dtype", x->dtype), &dtype) &&
-           pd_set_output(node, 0, pd_cast(node, compare_with_diagonal(node, "Equal", &x->shape, k), dtype));
-}
-
 const pd_op pd_pattern_ops[] = {
     {"OneHot", 3, 3, 1, compile_one_hot, .note = "An index out of range sets no element, as ONNX specifies."},
     {"Trilu", 1, 2, 1, compile_triangle},
-    {"EyeLike", 1, 1, 1, compile_eye},
     {"MarkOneHot", 2, 2, 1, compile_mark, .flags = PD_OP_INTERNAL},
     {0},
 };

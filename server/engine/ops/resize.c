@@ -102,7 +102,7 @@ static int64_t reach(const resize_method *method, const resize_axis *axis)
 }
 
 /* Returns the number of taps. Pixels outside the image repeat its edge. */
-static size_t list_taps(const resize_method *method, const resize_axis *axis, int64_t pixel, pd_tap *taps)
+static size_t list_taps(const resize_method *method, const resize_axis *axis, int64_t pixel, pd_weighted_pixel *taps)
 {
     double x = clamp(source_coordinate(method, axis, pixel), -1, (float)axis->input), total = 0;
     int64_t below = (int64_t)floor(x), side = reach(method, axis);
@@ -114,7 +114,7 @@ static size_t list_taps(const resize_method *method, const resize_axis *axis, in
 
         if (weight == 0 || (inside != i && method->excludes_outside))
             continue;
-        taps[count++] = (pd_tap){(uint32_t)inside, (float)weight};
+        taps[count++] = (pd_weighted_pixel){(uint32_t)inside, (float)weight};
         total += weight;
     }
     for (size_t i = 0; i < count; i++)
@@ -133,7 +133,7 @@ static bool run_resample(const pd_step *step, pd_frame *frame)
     const resample_params *p = step->params;
     const float *x = pd_in(step, frame, 0, 0);
     const size_t *starts = pd_in(step, frame, 1, 0), inner = p->shape.inner;
-    const pd_tap *taps = pd_in(step, frame, 2, 0);
+    const pd_weighted_pixel *taps = pd_in(step, frame, 2, 0);
     float *y = pd_out(step, frame, 0, 0);
 
     for (size_t outer = p->shape.outer * frame->samples; outer > 0; outer--, x += p->shape.length * inner)
@@ -163,13 +163,14 @@ static bool compile_resample(pd_node *node)
     return pd_output(node, 0, PD_FLOAT32, &shape);
 }
 
-_Static_assert(sizeof(size_t) == sizeof(uint64_t) && sizeof(pd_tap) == sizeof(uint64_t), "the tables travel as uint64");
+_Static_assert(sizeof(size_t) == sizeof(uint64_t) && sizeof(pd_weighted_pixel) == sizeof(uint64_t),
+               "the tables travel as uint64");
 
 static pd_value *interpolate(pd_node *node, pd_value *x, size_t at, const resize_method *method,
                              const resize_axis *axis)
 {
     size_t pixels = (size_t)axis->output, *starts = pd_compile_memory(node, pixels + 1, sizeof *starts);
-    pd_tap *taps = pd_compile_memory(node, pixels * 2 * (size_t)reach(method, axis), sizeof *taps);
+    pd_weighted_pixel *taps = pd_compile_memory(node, pixels * 2 * (size_t)reach(method, axis), sizeof *taps);
 
     if (!starts || !taps)
         return NULL;

@@ -128,8 +128,8 @@ static void find_extreme(int64_t *y, const float *x, size_t rows, size_t length,
     }
 }
 
-PD_INLINE void weigh(float *y, const float *x, size_t channels, const pd_tap *tap, const pd_tap *end, size_t vectors,
-                     size_t lanes)
+PD_INLINE void weigh(float *y, const float *x, size_t channels, const pd_weighted_pixel *tap,
+                     const pd_weighted_pixel *end, size_t vectors, size_t lanes)
 {
     vec sum[WIDE] = {0};
 
@@ -144,7 +144,8 @@ PD_INLINE void weigh(float *y, const float *x, size_t channels, const pd_tap *ta
         store_lanes(y + v * PD_LANES, sum[v], lanes);
 }
 
-static void resample_floats(float *y, const float *x, size_t pixels, const size_t *starts, const pd_tap *taps)
+static void resample_floats(float *y, const float *x, size_t pixels, const size_t *starts,
+                            const pd_weighted_pixel *taps)
 {
     for (size_t p = 0; p < pixels; p++) {
         float sum = 0;
@@ -155,14 +156,15 @@ static void resample_floats(float *y, const float *x, size_t pixels, const size_
     }
 }
 
-static void resample(float *y, const float *x, size_t channels, size_t pixels, const size_t *starts, const pd_tap *taps)
+static void resample(float *y, const float *x, size_t channels, size_t pixels, const size_t *starts,
+                     const pd_weighted_pixel *taps)
 {
     if (channels == 1) {
         resample_floats(y, x, pixels, starts, taps);
         return;
     }
     for (size_t p = 0; p < pixels; p++, y += channels) {
-        const pd_tap *first = taps + starts[p], *end = taps + starts[p + 1];
+        const pd_weighted_pixel *first = taps + starts[p], *end = taps + starts[p + 1];
         size_t c = 0;
 
         for (; c + WIDE * PD_LANES <= channels; c += WIDE * PD_LANES)
