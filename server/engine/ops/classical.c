@@ -77,7 +77,7 @@ static bool compile_imputer(pd_node *node)
             isnan(marker) ? PD_EMIT(node, "IsNaN", x) : PD_EMIT(node, "Equal", x, pd_constant_float(node, marker));
     } else {
         values = pd_cast(node, list_of_ints(node, "imputed_value_int64s"), x->dtype);
-        is_missing = PD_EMIT(node, "Equal", pd_widen(node, x),
+        is_missing = PD_EMIT(node, "Equal", pd_to_wide(node, x),
                              pd_constant_of(node, PD_INT64, pd_attribute_int(node, "replaced_value_int64", 0)));
     }
     pd_carry_axes(node, 0, 0, 0);
@@ -288,7 +288,7 @@ static bool compile_label_encoder(pd_node *node)
     values =
         PD_EMIT_WITH(node, "Concat", PD_ATTRIBUTES(PD_INT("axis", 0)), values, pd_reshape(node, other, &PD_SHAPE(1)));
 
-    pd_value *found = PD_EMIT(node, "FindKey", pd_widen(node, node->inputs[0]), pd_widen(node, keys));
+    pd_value *found = PD_EMIT(node, "FindKey", pd_to_wide(node, node->inputs[0]), pd_to_wide(node, keys));
 
     pd_carry_axes(node, 0, 0, 0);
     return pd_set_output(node, 0, pd_gather_axis(node, values, 0, found));

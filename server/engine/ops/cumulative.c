@@ -106,7 +106,7 @@ static bool compile_cumulative(pd_node *node)
                                PD_ATTRIBUTES(PD_INT("kind", node->op->variant), PD_INT("axis", (int64_t)axis),
                                              PD_INT("exclusive", pd_attribute_int(node, "exclusive", 0)),
                                              PD_INT("reverse", pd_attribute_int(node, "reverse", 0))),
-                               pd_widen(node, x));
+                               pd_to_wide(node, x));
 
     return pd_set_output(node, 0, pd_cast(node, y, x->dtype));
 }

@@ -72,7 +72,7 @@ pd_value *pd_move_axes_back(pd_node *node, pd_value *x, unsigned axes)
     return pd_transpose(node, x, inverse);
 }
 
-pd_value *pd_widen(pd_node *node, pd_value *x)
+pd_value *pd_to_wide(pd_node *node, pd_value *x)
 {
     return x && x->dtype != PD_FLOAT32 ? pd_cast(node, x, PD_INT64) : x;
 }
@@ -84,7 +84,7 @@ static pd_value *flip_top_bit(pd_node *node, pd_value *x)
 
 pd_value *pd_to_ordered(pd_node *node, pd_value *x)
 {
-    return x && x->dtype == PD_UINT64 ? flip_top_bit(node, pd_widen(node, x)) : pd_widen(node, x);
+    return x && x->dtype == PD_UINT64 ? flip_top_bit(node, pd_to_wide(node, x)) : pd_to_wide(node, x);
 }
 
 pd_value *pd_from_ordered(pd_node *node, pd_value *x, pd_dtype dtype)

@@ -43,7 +43,7 @@ pd_value *pd_to_ordered(pd_node *node, pd_value *x);
 pd_value *pd_from_ordered(pd_node *node, pd_value *x, pd_dtype dtype);
 
 /* x as float32 or int64, in which sums and products wrap as they would in x's type. */
-pd_value *pd_widen(pd_node *node, pd_value *x);
+pd_value *pd_to_wide(pd_node *node, pd_value *x);
 
 /* A scalar constant. */
 pd_value *pd_constant_of(pd_node *node, pd_dtype dtype, int64_t value);

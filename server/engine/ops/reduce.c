@@ -194,7 +194,7 @@ static pd_value *mean(pd_node *node, pd_value *x, unsigned axes)
         return reduce_in_stages(node, PD_REDUCE_SUM, x, axes, 1 / (float)count);
 
     pd_dtype wide = x->dtype == PD_UINT64 ? PD_UINT64 : PD_INT64;
-    pd_value *sum = reduce_in_stages(node, PD_REDUCE_SUM, pd_widen(node, x), axes, 1);
+    pd_value *sum = reduce_in_stages(node, PD_REDUCE_SUM, pd_to_wide(node, x), axes, 1);
 
     return PD_EMIT(node, "Div", pd_cast(node, sum, wide), pd_constant_of(node, wide, (int64_t)count));
 }
@@ -218,7 +218,7 @@ static pd_value *reduce_elements(pd_node *node, int variant, pd_value *x, unsign
     default:
         if (x->dtype == PD_UINT64 && variant == PD_REDUCE_SUM_ABS)
             variant = PD_REDUCE_SUM;
-        return reduce_in_stages(node, variant, pd_widen(node, x), axes, 1);
+        return reduce_in_stages(node, variant, pd_to_wide(node, x), axes, 1);
     }
 }
 

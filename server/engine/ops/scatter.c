@@ -99,7 +99,7 @@ static pd_value *put_mean(pd_node *node, pd_value *x, pd_value *places, pd_value
 {
     pd_dtype wide = x->dtype == PD_FLOAT32 || x->dtype == PD_UINT64 ? x->dtype : PD_INT64;
     pd_value *one = pd_constant_of(node, PD_INT64, 1);
-    pd_value *sums = pd_cast(node, emit_put(node, ADD, pd_widen(node, x), places, pd_widen(node, updates)), wide);
+    pd_value *sums = pd_cast(node, emit_put(node, ADD, pd_to_wide(node, x), places, pd_to_wide(node, updates)), wide);
     pd_value *counts = pd_cast(
         node, emit_put(node, ADD, pd_expand(node, one, &x->shape), places, pd_expand(node, one, &updates->shape)),
         wide);
@@ -123,7 +123,7 @@ static pd_value *put(pd_node *node, combination kind, pd_value *x, pd_value *pla
         return pd_from_ordered(node, emit_put(node, kind, pd_to_ordered(node, x), places, pd_to_ordered(node, updates)),
                                x->dtype);
     default:
-        return pd_cast(node, emit_put(node, kind, pd_widen(node, x), places, pd_widen(node, updates)), x->dtype);
+        return pd_cast(node, emit_put(node, kind, pd_to_wide(node, x), places, pd_to_wide(node, updates)), x->dtype);
     }
 }
 
