@@ -1,5 +1,6 @@
 /* Moves elementwise work into the product that comes before it; see PD_FUSED_X in op.h. */
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 #include <utlist.h>
 
@@ -19,8 +20,18 @@ static pd_node *open_product(const pd_value *value)
 }
 
 /* The product now does the node's work. */
-static void become_view(pd_node *node, const pd_node *product)
+static void become_view(pd_node *node, pd_node *product)
 {
+    enum { LONGEST_LABEL = 60 };
+    pd_compiler *compiler = node->graph->compiler;
+    size_t size = strlen(product->origin_op) + strlen(node->origin_op) + 2;
+    bool is_news = node->name != product->name && !strstr(product->origin_op, node->origin_op);
+    char *label = is_news && size < LONGEST_LABEL ? pd_compiler_allocate(compiler, compiler->plan_memory, size, 1) : NULL;
+
+    if (label) {
+        snprintf(label, size, "%s+%s", product->origin_op, node->origin_op);
+        product->origin_op = label;
+    }
     node->is_view = true;
     node->inputs[0] = product->outputs[0];
     node->input_count = 1;

@@ -167,6 +167,11 @@ size_t pd_network_size(const pd_network *network)
     return network->arena.total;
 }
 
+size_t pd_network_parameter_count(const pd_network *network)
+{
+    return network->source.parameter_count;
+}
+
 void *pd_network_packed(pd_network *network, uint64_t key, size_t size, bool *is_new)
 {
     pd_packed *packed;

@@ -44,6 +44,9 @@ const char *pd_network_metadata(const pd_network *network, const char *key);
 /* The bytes that its weights and their packed forms take. */
 size_t pd_network_size(const pd_network *network);
 
+/* The elements of its float weights. */
+size_t pd_network_parameter_count(const pd_network *network);
+
 /* Compares a request's shapes, one for each input, with the declared ones.
  * Allocates nothing. A request that passes may still fail to compile. */
 bool pd_network_check_shapes(const pd_network *network, const pd_shape shapes[], pd_error *err);

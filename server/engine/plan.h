@@ -71,10 +71,10 @@ bool pd_plan_run(const pd_plan *plan, const pd_run *run, pd_error *err);
 /* Where an output's samples are after a run. */
 const void *pd_plan_output(const pd_plan *plan, const pd_run *run, size_t output);
 
-/* One step of a plan, for profiles. Its strings last as long as the network. */
+/* One step of a plan, for profiles. Its strings last as long as the plan. */
 typedef struct {
     const char *name;   /* of the user's node */
-    const char *op;     /* that node's operator */
+    const char *op;     /* its operator, and any that were fused into it: "Gemm+Relu" */
     const char *kernel; /* what computes it */
     pd_shape shape;     /* of its first output */
     uint64_t flops;     /* this and the shape are one sample's */

@@ -108,12 +108,21 @@ static bool read_strings(reader *r, pd_strings *strings, const ProtobufCBinaryDa
     return at != NULL;
 }
 
+static bool read_weight(reader *r, pd_weight *weight, const Onnx__TensorProto *proto)
+{
+    if (!pd_weight_read(weight, proto, r->weight_count++, r->arena, r->err))
+        return false;
+    if (weight->tensor.dtype == PD_FLOAT32 && weight->tensor.shape.rank)
+        r->source->parameter_count += pd_shape_count(&weight->tensor.shape);
+    return true;
+}
+
 static bool read_tensor_attribute(reader *r, pd_attribute *attribute, const Onnx__TensorProto *proto)
 {
     pd_weight *weight = allocate(r, 1, sizeof *weight);
 
     *attribute = (pd_attribute){attribute->name, PD_ATTRIBUTE_TENSOR, .tensor = weight};
-    return weight && pd_weight_read(weight, proto, r->weight_count++, r->arena, r->err);
+    return weight && read_weight(r, weight, proto);
 }
 
 static bool read_graph_attribute(reader *r, pd_attribute *attribute, const Onnx__GraphProto *proto)
@@ -232,7 +241,7 @@ static bool read_weights(reader *r, pd_source_graph *graph, const Onnx__GraphPro
     for (size_t i = 0; graph->weights && i < proto->n_initializer; i++) {
         const Onnx__TensorProto *from = proto->initializer[i];
 
-        if (!pd_weight_read(&graph->weights[i], from, r->weight_count++, r->arena, r->err) ||
+        if (!read_weight(r, &graph->weights[i], from) ||
             !define(r, from->name, &graph->weights[i].slot)) {
             pd_error_prefix(r->err, "weight \"%s\"", or_empty(from->name));
             return false;

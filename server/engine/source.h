@@ -41,7 +41,7 @@ typedef struct pd_source_graph {
 
 typedef struct {
     pd_source_graph graph;
-    size_t slot_count, node_count; /* those of subgraphs included */
+    size_t slot_count, node_count, parameter_count; /* those of subgraphs included */
 } pd_source;
 
 /* Refuses operators that the engine lacks, and names that nothing defines. */
