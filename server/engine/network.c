@@ -69,6 +69,13 @@ static bool unpack(pd_network *network, pd_bytes onnx, pd_error *err)
     return true;
 }
 
+/* scikit-learn's ZipMap declares a map from class to probability for each row. We give the matrix. */
+static bool is_sequence_of_maps(const Onnx__TypeProto *type)
+{
+    return type && type->value_case == ONNX__TYPE_PROTO__VALUE_SEQUENCE_TYPE && type->sequence_type->elem_type &&
+           type->sequence_type->elem_type->value_case == ONNX__TYPE_PROTO__VALUE_MAP_TYPE;
+}
+
 static bool read_port(pd_port *port, const Onnx__TypeProto *type, pd_error *err)
 {
     if (!type || type->value_case != ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE)
@@ -101,7 +108,9 @@ static const pd_port *read_ports(pd_network *network, const char *kind, Onnx__Va
     pd_port *ports = pd_arena_alloc(&network->arena, count, sizeof *ports, err);
     for (size_t i = 0; ports && i < count; i++) {
         ports[i].name = infos[i]->name ? infos[i]->name : "";
-        if (!read_port(&ports[i], infos[i]->type, err)) {
+        if (strcmp(kind, "output") == 0 && is_sequence_of_maps(infos[i]->type)) {
+            ports[i] = (pd_port){ports[i].name, PD_FLOAT32, .shape = PD_SHAPE(PD_FREE, PD_FREE)};
+        } else if (!read_port(&ports[i], infos[i]->type, err)) {
             pd_error_prefix(err, "%s \"%s\"", kind, ports[i].name);
             return NULL;
         }

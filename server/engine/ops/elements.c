@@ -42,11 +42,15 @@ void pd_narrow(void *to, pd_dtype dtype, const int64_t *wide, size_t count)
 
 int64_t pd_truncate(double value, pd_dtype dtype)
 {
-    if (dtype == PD_INT32)
-        return value >= INT32_MIN && value < 0x1p31 ? (int64_t)value : INT32_MIN;
-    if (dtype == PD_UINT64 && value >= 0 && value < 0x1p64)
-        return (int64_t)(uint64_t)value;
-    return value >= -0x1p63 && value < 0x1p63 ? (int64_t)value : INT64_MIN;
+    size_t bits = 8 * pd_dtype_size(dtype) - !pd_is_unsigned(dtype);
+    uint64_t greatest = UINT64_MAX >> (64 - bits);
+    int64_t least = pd_is_unsigned(dtype) ? 0 : -(int64_t)greatest - 1;
+
+    if (!(value > (double)least))
+        return least;
+    if (value >= (double)greatest)
+        return (int64_t)greatest;
+    return value < 0 ? (int64_t)value : (int64_t)(uint64_t)value;
 }
 
 static void carry_inputs(pd_node *node, size_t input_count)

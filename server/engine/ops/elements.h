@@ -12,7 +12,12 @@ void pd_widen(int64_t *wide, const uint8_t *from, ptrdiff_t stride, pd_dtype dty
 /* Wraps around, as C and NumPy do. */
 void pd_narrow(void *to, pd_dtype dtype, const int64_t *wide, size_t count);
 
-/* Rounds towards zero. NaN, and what the type cannot hold, give the least int32 or int64, as on x86. */
+static inline bool pd_is_unsigned(pd_dtype dtype)
+{
+    return dtype == PD_UINT8 || dtype == PD_UINT16 || dtype == PD_UINT32 || dtype == PD_UINT64;
+}
+
+/* Rounds towards zero, and saturates. NaN gives the type's least value, as on x86. */
 int64_t pd_truncate(double value, pd_dtype dtype);
 
 /* Defines output 0 as the broadcast of the first `input_count` inputs, and carries their axes. */

@@ -79,11 +79,6 @@ static bool compile_gelu(pd_node *node)
     return lower_to(node, is_tanh ? PD_UNARY_GELU_TANH : PD_UNARY_GELU, 0, 0);
 }
 
-static bool is_unsigned(pd_dtype dtype)
-{
-    return dtype == PD_UINT8 || dtype == PD_UINT16 || dtype == PD_UINT32 || dtype == PD_UINT64;
-}
-
 /* Relu, Neg and Abs, which take integers too. */
 static bool compile_any_number(pd_node *node)
 {
@@ -96,7 +91,7 @@ static bool compile_any_number(pd_node *node)
     pd_value *other = node->op->variant == PD_UNARY_RELU ? zero : PD_EMIT(node, "Sub", zero, x);
     if (node->op->variant == PD_UNARY_NEGATE)
         return pd_elementwise_result(node, other);
-    return pd_elementwise_result(node, is_unsigned(x->dtype) ? x : PD_EMIT(node, "Max", x, other));
+    return pd_elementwise_result(node, pd_is_unsigned(x->dtype) ? x : PD_EMIT(node, "Max", x, other));
 }
 
 static bool read_bound(pd_node *node, size_t input, const char *name, float *bound)
