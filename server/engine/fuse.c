@@ -9,7 +9,7 @@
 /* The product that computes `value` for one reader alone, and has applied no activation yet. */
 static pd_node *open_product(const pd_value *value)
 {
-    while (value && !value->data && value->uses == 1 && value->producer) {
+    while (value && !value->data && value->uses == 1 && value->dtype == PD_FLOAT32 && value->producer) {
         pd_node *producer = value->producer;
 
         if (!producer->is_view)

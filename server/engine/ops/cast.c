@@ -35,11 +35,11 @@ static bool cast_line(const pd_walk *walk, const pd_line *line, pd_error *err)
         if (params->from == PD_FLOAT32)
             widen_floats(wide, (const float *)x, params->to, count);
         else
-            pd_widen(wide, x, line->axis->in[0], params->from, count);
+            pd_load_ints(wide, x, line->axis->in[0], params->from, count);
         if (params->to == PD_FLOAT32)
             narrow_to_floats((float *)y, wide, params->from, count);
         else
-            pd_narrow(y, params->to, wide, count);
+            pd_store_ints(y, params->to, wide, count);
     }
     return true;
 }
@@ -99,6 +99,19 @@ static bool compile_cast_like(pd_node *node)
     return pd_set_output(node, 0, pd_cast(node, node->inputs[0], node->inputs[1]->dtype));
 }
 
+static bool compile_bit_cast(pd_node *node)
+{
+    int64_t declared = pd_attribute_int(node, "to", 0);
+    pd_dtype from = node->inputs[0]->dtype, to;
+
+    if (!pd_compute_type(node, declared, &to))
+        return false;
+    if (to != declared || to == PD_BOOL || pd_dtype_size(to) != pd_dtype_size(from))
+        return pd_refuse(node, "%s cannot be read as %s", pd_dtype_name(from), pd_dtype_name((pd_dtype)declared));
+    node->is_view = true;
+    return pd_elementwise_output(node, 1, to);
+}
+
 static bool to_declared_line(const pd_walk *walk, const pd_line *line, pd_error *err)
 {
     const float *x = (const float *)line->in[0];
@@ -120,6 +133,7 @@ static bool compile_to_declared(pd_node *node)
 
 const pd_op pd_cast_ops[] = {
     {"Cast", 1, 1, 1, compile_cast, .flags = PD_OP_ELEMENTWISE, .note = "A float64 is held as a float32."},
+    {"BitCast", 1, 1, 1, compile_bit_cast, .note = "Not to or from float16 or float64, nor to bool."},
     {"CastLike", 2, 2, 1, compile_cast_like},
     {"ToDeclaredFloat", 1, 1, 1, compile_to_declared, .flags = PD_OP_INTERNAL | PD_OP_FLOAT_ONLY},
     {0},

@@ -8,7 +8,7 @@
     for (size_t i = 0; i < count; i++) \
         ((type *)to)[i] = (type)wide[i]
 
-void pd_widen(int64_t *wide, const uint8_t *from, ptrdiff_t stride, pd_dtype dtype, size_t count)
+void pd_load_ints(int64_t *wide, const uint8_t *from, ptrdiff_t stride, pd_dtype dtype, size_t count)
 {
     if (dtype == PD_UINT8 || dtype == PD_BOOL)
         WIDEN(uint8_t);
@@ -26,7 +26,7 @@ void pd_widen(int64_t *wide, const uint8_t *from, ptrdiff_t stride, pd_dtype dty
         WIDEN(int64_t);
 }
 
-void pd_narrow(void *to, pd_dtype dtype, const int64_t *wide, size_t count)
+void pd_store_ints(void *to, pd_dtype dtype, const int64_t *wide, size_t count)
 {
     if (dtype == PD_BOOL)
         NARROW(bool);

@@ -7,10 +7,10 @@
 enum { PD_BLOCK = 64 }; /* elements widened at a time */
 
 /* `stride` is in bytes. A uint64 keeps its bits. */
-void pd_widen(int64_t *wide, const uint8_t *from, ptrdiff_t stride, pd_dtype dtype, size_t count);
+void pd_load_ints(int64_t *wide, const uint8_t *from, ptrdiff_t stride, pd_dtype dtype, size_t count);
 
 /* Wraps around, as C and NumPy do. */
-void pd_narrow(void *to, pd_dtype dtype, const int64_t *wide, size_t count);
+void pd_store_ints(void *to, pd_dtype dtype, const int64_t *wide, size_t count);
 
 static inline bool pd_is_unsigned(pd_dtype dtype)
 {

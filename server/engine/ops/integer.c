@@ -111,14 +111,14 @@ static bool integer_line(const pd_walk *walk, const pd_line *line, pd_error *err
     for (ptrdiff_t done = 0; done < (ptrdiff_t)line->count; done += PD_BLOCK) {
         size_t count = PD_MIN(line->count - (size_t)done, PD_BLOCK);
 
-        pd_widen(a, line->in[0] + done * axis->in[0], axis->in[0], params->a, count);
-        pd_widen(b, line->in[1] + done * axis->in[1], axis->in[1], params->b, count);
+        pd_load_ints(a, line->in[0] + done * axis->in[0], axis->in[0], params->a, count);
+        pd_load_ints(b, line->in[1] + done * axis->in[1], axis->in[1], params->b, count);
         for (size_t i = 0; i < count; i++) {
             if (divides && b[i] == 0)
                 return pd_fail(err, PD_BAD_INPUT, "it divides an integer by zero");
             a[i] = compute(params, a[i], b[i]);
         }
-        pd_narrow(line->out + done * axis->out, params->y, a, count);
+        pd_store_ints(line->out + done * axis->out, params->y, a, count);
     }
     return true;
 }

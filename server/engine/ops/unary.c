@@ -135,16 +135,24 @@ static bool compile_shrink(pd_node *node)
     return pd_elementwise_result(node, pd_cast(node, y, node->inputs[0]->dtype));
 }
 
+static bool compile_gated(pd_node *node)
+{
+    const char *activation = node->op->variant == PD_UNARY_GELU ? "Gelu" : "Swish";
+    pd_value *gate = PD_EMIT_WITH(node, activation, node->attributes, node->inputs[0]);
+
+    return pd_elementwise_result(node, PD_EMIT(node, "Mul", gate, node->inputs[1]));
+}
+
 static float sign(float x)
 {
     return x > 0 ? 1 : x < 0 ? -1 : x;
 }
 
 /* The functions that networks seldom use, and that have no vector kernel. */
-enum { ACOS, ACOSH, ASIN, ASINH, ATAN, ATANH, CEIL, COSH, FLOOR, ROUND, SIGN, SINH, TAN };
+enum { ACOS, ACOSH, ASIN, ASINH, ATAN, ATANH, CEIL, COSH, EXPM1, FLOOR, LOG1P, ROUND, SIGN, SINH, TAN };
 static float (*const functions[])(float) = {
     [ACOS] = acosf, [ACOSH] = acoshf, [ASIN] = asinf,   [ASINH] = asinhf, [ATAN] = atanf, [ATANH] = atanhf, [CEIL] = ceilf,
-    [COSH] = coshf, [FLOOR] = floorf, [ROUND] = rintf, [SIGN] = sign,    [SINH] = sinhf, [TAN] = tanf,
+    [COSH] = coshf, [EXPM1] = expm1f, [FLOOR] = floorf, [LOG1P] = log1pf, [ROUND] = rintf, [SIGN] = sign,    [SINH] = sinhf, [TAN] = tanf,
 };
 
 static bool function_line(const pd_walk *walk, const pd_line *line, pd_error *err)
@@ -186,6 +194,8 @@ const pd_op pd_unary_ops[] = {
     {"Sign", 1, 1, 1, compile_sign, .flags = PD_OP_ELEMENTWISE, .variant = SIGN},
     {"Clip", 1, 3, 1, compile_clip},
     {"Shrink", 1, 1, 1, compile_shrink},
+    {"GeGLU", 2, 2, 1, compile_gated, .flags = PD_OP_FLOAT_ONLY, .variant = PD_UNARY_GELU},
+    {"SwiGLU", 2, 2, 1, compile_gated, .flags = PD_OP_FLOAT_ONLY, .variant = PD_UNARY_SWISH},
     FLOAT_OP("Celu", compile_with_alpha, PD_UNARY_CELU),
     FLOAT_OP("Elu", compile_with_alpha, PD_UNARY_ELU),
     FLOAT_OP("LeakyRelu", compile_with_alpha, PD_UNARY_LEAKY_RELU),
@@ -215,6 +225,8 @@ const pd_op pd_unary_ops[] = {
     FLOAT_OP("Atanh", compile_function, ATANH),
     FLOAT_OP("Ceil", compile_function, CEIL),
     FLOAT_OP("Cosh", compile_function, COSH),
+    FLOAT_OP("Expm1", compile_function, EXPM1),
+    FLOAT_OP("Log1p", compile_function, LOG1P),
     FLOAT_OP("Floor", compile_function, FLOOR),
     FLOAT_OP("Round", compile_function, ROUND),
     FLOAT_OP("Sinh", compile_function, SINH),
