@@ -1,0 +1,71 @@
+#include "engine/ops/packing.h"
+
+pd_matrix pd_plan_matrix(const pd_node *node, size_t depth, size_t columns, size_t rows, bool is_gathered)
+{
+    return pd_matrix_plan(node->kernels, depth, columns,
+                          (pd_matrix_use){rows, is_gathered, .needs_blas = node->math == PD_MATH_BLAS});
+}
+
+static uint64_t format_of(const pd_matrix *matrix, const pd_weight_layout *layout)
+{
+    const uint64_t facts[] = {pd_matrix_format(matrix), matrix->columns, layout->depth_step, layout->first_column};
+    uint64_t hash = 0;
+
+    for (size_t i = 0; i < PD_COUNT(facts); i++)
+        hash = (hash + facts[i]) * 0x9E3779B97F4A7C15;
+    return hash;
+}
+
+bool pd_pack_constants(pd_node *node, pd_value *weights, pd_value *bias, const pd_weight_layout *layout,
+                       pd_matrix matrices[], size_t count)
+{
+    pd_value *sources[] = {weights, bias};
+    const pd_matrix plan = matrices[0];
+    const size_t size = pd_matrix_size(&plan);
+    bool is_new = false;
+    uint8_t *memory =
+        pd_packed_memory(node, sources, PD_COUNT(sources), format_of(&plan, layout), count * size, &is_new);
+
+    if (!memory)
+        return false;
+    for (size_t i = 0; i < count; i++, memory += size) {
+        if (is_new) {
+            const size_t first = layout->first_column + i * plan.columns;
+            const pd_matrix_source source = {(const float *)weights->data + first * layout->column_step,
+                                             layout->depth_step, layout->column_step,
+                                             bias ? (const float *)bias->data + first : NULL};
+
+            pd_matrix_pack(node->kernels, &plan, memory, &source);
+            pd_matrix_settle(&plan, memory);
+        }
+        matrices[i] = plan;
+        pd_matrix_attach(&matrices[i], memory);
+    }
+    return true;
+}
+
+bool pd_pack_fused(pd_node *node, const pd_weight_layout *layout, pd_matrix matrices[], size_t count)
+{
+    pd_value *weights = node->inputs[PD_FUSED_WEIGHTS], *bias = node->inputs[PD_FUSED_BIAS];
+
+    node->inputs[PD_FUSED_WEIGHTS] = node->inputs[PD_FUSED_BIAS] = NULL;
+    return pd_pack_constants(node, weights, bias, layout, matrices, count);
+}
+
+void pd_cost_products(pd_node *node, const pd_matrix *matrix, size_t count, size_t rows)
+{
+    static const char *const names[] = {
+        [PD_LAYOUT_PANELS] = "packed", [PD_LAYOUT_COLUMNS] = "packed narrow", [PD_LAYOUT_BLAS] = "OpenBLAS"};
+    const size_t weights = count * matrix->padded_depth * matrix->padded_columns;
+    const size_t row_ns = pd_multiply_adds_ns(weights, node->kernels->lanes);
+
+    node->kernel = names[matrix->layout];
+    node->flops = 2 * rows * count * matrix->depth * matrix->columns;
+    node->sample_ns = 1 + rows * (row_ns + pd_stream_ns(count * matrix->columns));
+    node->fixed_ns = 15 * count + pd_stream_ns(weights) - PD_MIN(row_ns, pd_stream_ns(weights));
+}
+
+void pd_pause_frame(void *frame)
+{
+    pd_frame_pause(frame);
+}
