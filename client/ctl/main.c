@@ -14,10 +14,8 @@ enum { EXIT_USAGE = 2 };
 enum { OPTION_ADDRESS = 'a', OPTION_TIMEOUT = 't', OPTION_JSON = 'j' };
 
 static const pd_command *const commands[] = {
-    &pd_models_command,
-    &pd_status_command,
-    &pd_predict_command,
-    &pd_convert_command,
+    &pd_models_command,  &pd_status_command,  &pd_predict_command,
+    &pd_inspect_command, &pd_convert_command, &pd_profile_command,
 };
 
 typedef struct {
@@ -169,7 +167,8 @@ static bool parse_command(int argc, char **argv, command_line *line)
     snprintf(name, sizeof name, "predictctl %s", command->name);
     memmove(argv + 2, argv + 1, (size_t)(line->command_at - 1) * sizeof *argv);
     argv[1] = name;
-    return argp_parse(&parser, argc - 1, argv + 1, 0, NULL, line) == 0;
+    line->call.settings = calloc(1, command->settings_size + 1);
+    return line->call.settings && argp_parse(&parser, argc - 1, argv + 1, 0, NULL, line) == 0;
 }
 
 static bool run(command_line *line, pd_error *err)
@@ -195,9 +194,7 @@ int main(int argc, char **argv)
     setlocale(LC_CTYPE, "C.UTF-8"); /* names are UTF-8, whatever the user's locale */
     argp_program_version = "predictctl " PD_VERSION;
     argp_err_exit_status = EXIT_USAGE;
-    if (find_command(argc, argv, &line))
-        line.call.settings = calloc(1, line.command->settings_size + 1);
-    if (line.call.settings && parse_command(argc, argv, &line) && run(&line, &err))
+    if (find_command(argc, argv, &line) && parse_command(argc, argv, &line) && run(&line, &err))
         return EXIT_SUCCESS;
     fputs("predictctl: ", stderr);
     pd_text_print(stderr, err.message);

@@ -86,6 +86,11 @@ void pd_put_null(json_object *object, const char *key)
     need(json_object_object_add(object, key, NULL) == 0);
 }
 
+void pd_put_shared(json_object *object, const char *key, json_object *value)
+{
+    put(object, key, json_object_get(value));
+}
+
 void pd_put_real(json_object *object, const char *key, double real)
 {
     if (isfinite(real))
@@ -120,24 +125,26 @@ void pd_put_elements(json_object *object, const char *key, const pd_tensor *tens
                                json_object_free_userdata);
 }
 
-static void append_ports(json_object *list, const pd_port ports[], size_t count)
+void pd_append_port(json_object *list, const pd_port *port)
 {
-    for (size_t i = 0; i < count; i++) {
-        json_object *port = pd_append_object(list);
+    json_object *object = pd_append_object(list);
 
-        pd_put_text(port, "name", ports[i].name);
-        pd_put_text(port, "dtype", pd_dtype_name(ports[i].dtype));
-        if (ports[i].any_rank)
-            pd_put_null(port, "shape");
-        else
-            pd_put_shape(port, "shape", &ports[i].shape);
-    }
+    pd_put_text(object, "name", port->name);
+    pd_put_text(object, "dtype", pd_dtype_name(port->dtype));
+    if (port->any_rank)
+        pd_put_null(object, "shape");
+    else
+        pd_put_shape(object, "shape", &port->shape);
 }
 
 void pd_put_signature(json_object *object, const pd_signature *signature)
 {
-    append_ports(pd_put_list(object, "inputs"), signature->inputs, signature->input_count);
-    append_ports(pd_put_list(object, "outputs"), signature->outputs, signature->output_count);
+    json_object *inputs = pd_put_list(object, "inputs"), *outputs = pd_put_list(object, "outputs");
+
+    for (size_t i = 0; i < signature->input_count; i++)
+        pd_append_port(inputs, &signature->inputs[i]);
+    for (size_t i = 0; i < signature->output_count; i++)
+        pd_append_port(outputs, &signature->outputs[i]);
 }
 
 const char *pd_report_json(json_object *report)

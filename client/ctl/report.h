@@ -22,6 +22,9 @@ void pd_put_count(json_object *object, const char *key, uint64_t count);
 void pd_put_flag(json_object *object, const char *key, bool flag);
 void pd_put_null(json_object *object, const char *key);
 
+/* A value that another report holds too. */
+void pd_put_shared(json_object *object, const char *key, json_object *value);
+
 /* To three decimals, or null if it is not finite, as a mean of nothing is. */
 void pd_put_real(json_object *object, const char *key, double real);
 
@@ -31,7 +34,10 @@ void pd_put_shape(json_object *object, const char *key, const pd_shape *shape);
 /* Nested lists of its elements. */
 void pd_put_elements(json_object *object, const char *key, const pd_tensor *tensor);
 
-/* "inputs" and "outputs", each a list of {name, dtype, shape}. An undeclared shape is null. */
+/* Adds {name, dtype, shape}. An undeclared shape is null. */
+void pd_append_port(json_object *list, const pd_port *port);
+
+/* "inputs" and "outputs", each a list of ports. */
 void pd_put_signature(json_object *object, const pd_signature *signature);
 
 /* On one line, with no newline. It lives as long as the report. */

@@ -43,7 +43,8 @@ def push(state: Array, force: Array) -> Array:
     thrust = (force + POLE_MASS * HALF_POLE * spin**2 * sin) / TOTAL_MASS
     spin_rate = (GRAVITY * sin - cos * thrust) / (HALF_POLE * (4 / 3 - POLE_MASS * cos**2 / TOTAL_MASS))
     acceleration = thrust - POLE_MASS * HALF_POLE * spin_rate * cos / TOTAL_MASS
-    return state + TICK * np.stack([velocity, acceleration, spin, spin_rate], axis=-1)
+    rates: Array = np.stack([velocity, acceleration, spin, spin_rate], axis=-1)
+    return state + TICK * rates
 
 
 def score(population: Array, starts: Array) -> Array:

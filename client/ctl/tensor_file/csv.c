@@ -16,10 +16,10 @@ typedef struct {
     size_t column;      /* of the cell being read, from 1 */
     size_t first, last; /* the columns of the first and the last cell that is not empty; 0 for none */
     size_t numbers;
-    size_t label_column; /* of the first label; 0 for none */
+    size_t label_column; /* of the first cell that is not a number; 0 for none */
     char label[SHOWN + 1];
     size_t counted; /* how many cells read 0, 1, 2 and so on, as pandas names columns by default */
-    bool is_comment;
+    bool is_comment, has_words;
 } row;
 
 typedef struct {
@@ -106,8 +106,9 @@ static bool read_cell(reader *r, char *text)
     const pd_cell cell = pd_cell_read(text);
     if (cell.kind == PD_CELL_NUMBER)
         return add_number(r, &cell, text);
-    if (r->rows > 0 || (cell.kind == PD_CELL_BROKEN && !current->label_column))
+    if (r->rows > 0)
         return pd_fail(r->err, PD_BAD_INPUT, "\"%.*s\" is not a number", SHOWN, text);
+    current->has_words |= cell.kind == PD_CELL_LABEL;
     if (!current->label_column) {
         current->label_column = current->column;
         snprintf(current->label, sizeof current->label, "%s", text);
@@ -120,9 +121,10 @@ static bool check_row(const reader *r)
     const row *current = &r->row, *model = &r->model;
 
     if (current->label_column)
-        return pd_fail(r->err, PD_BAD_INPUT, "\"%s\" in column %zu is not a number, but other cells of its row are",
-                       current->label, current->label_column);
-    if (current->numbers != current->last - current->first + 1 || current->first != model->first)
+        return pd_fail(r->err, PD_BAD_INPUT, "\"%s\" in column %zu is not a number", current->label,
+                       current->label_column);
+    if (current->numbers != current->last - current->first + 1 || current->first != model->first ||
+        current->last < PD_MIN(current->column, r->header.last))
         return pd_fail(r->err, PD_BAD_INPUT, "a cell is empty; write nan for a missing value");
     if (current->numbers != model->numbers)
         return pd_fail(r->err, PD_BAD_INPUT, "it has %zu numbers, but line %zu has %zu", current->numbers,
@@ -136,7 +138,9 @@ static bool is_header(const reader *r)
 
     if (r->rows > 0 || !current->first)
         return false;
-    return current->numbers == 0 || (!r->header.first && current->first == 2 && current->counted == current->last - 1);
+    if (current->numbers == 0)
+        return current->has_words;
+    return !r->header.first && current->first == 2 && current->counted == current->last - 1; /* pandas: ",0,1,2" */
 }
 
 static bool end_row(reader *r)

@@ -18,7 +18,7 @@ bool pd_elements_add(pd_elements *elements, pd_number number, pd_error *err)
     const size_t size = pd_dtype_size(elements->dtype);
     uint64_t element;
 
-    if (++elements->count > PD_INPUT_LIMIT / size)
+    if (++elements->count * size > PD_INPUT_LIMIT)
         return pd_fail(err, PD_BAD_INPUT, "the numbers take more than the limit of %zu MiB", PD_INPUT_LIMIT / PD_MIB);
     if (!pd_convert(&element, elements->dtype, &number.natural, number.dtype, 1, err))
         return false;

@@ -120,8 +120,7 @@ static bool assign_named(char *const arguments[], size_t count, const pd_signatu
         if (input == signature->input_count) {
             if (!arguments[i][length] || access(arguments[i], F_OK) == 0)
                 continue;
-            pd_error_set(err, PD_BAD_INPUT, "there is no such file, and the model has no input \"%.*s\"", (int)length,
-                         arguments[i]);
+            pd_error_set(err, PD_BAD_INPUT, "the model has no input \"%.*s\"", (int)length, arguments[i]);
             return list_inputs(signature, err);
         }
         if (values[input])
