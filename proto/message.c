@@ -7,17 +7,19 @@
 _Static_assert((int)PD__WIRE__DATA_TYPE__UINT64 == (int)PD_UINT64, "DataType and pd_dtype must agree");
 _Static_assert((int)PD__WIRE__CODE__BAD_EPISODE == (int)PD_BAD_EPISODE, "Code and pd_code must agree");
 
-Pd__Wire__Tensor *pd_tensor_list_add(pd_tensor_list *list, pd_dtype dtype, const pd_shape *shape)
+void pd_tensor_to_wire(pd_dtype dtype, const pd_shape *shape, Pd__Wire__Tensor *wire)
+{
+    pd__wire__tensor__init(wire);
+    wire->dtype = (Pd__Wire__DataType)dtype;
+    wire->n_shape = shape->rank;
+    wire->shape = (int64_t *)shape->dims;
+}
+
+void pd_tensor_list_add(pd_tensor_list *list, pd_dtype dtype, const pd_shape *shape)
 {
     assert(list->count < PD_MAX_PORTS);
-
-    Pd__Wire__Tensor *tensor = list->pointers[list->count] = &list->tensors[list->count];
-    list->count++;
-    pd__wire__tensor__init(tensor);
-    tensor->dtype = (Pd__Wire__DataType)dtype;
-    tensor->n_shape = shape->rank;
-    tensor->shape = (int64_t *)shape->dims;
-    return tensor;
+    list->pointers[list->count] = &list->tensors[list->count];
+    pd_tensor_to_wire(dtype, shape, &list->tensors[list->count++]);
 }
 
 static bool read_type_and_shape(const Pd__Wire__Tensor *wire, pd_shape *shape, pd_error *err)

@@ -13,8 +13,9 @@ typedef struct {
     Pd__Wire__Tensor *pointers[PD_MAX_PORTS];
 } pd_tensor_list;
 
-/* Borrows the shape until the message is packed. */
-Pd__Wire__Tensor *pd_tensor_list_add(pd_tensor_list *list, pd_dtype dtype, const pd_shape *shape);
+/* Both borrow the shape until the message is packed. */
+void pd_tensor_to_wire(pd_dtype dtype, const pd_shape *shape, Pd__Wire__Tensor *wire);
+void pd_tensor_list_add(pd_tensor_list *list, pd_dtype dtype, const pd_shape *shape);
 
 /* Checks a stranger's description of a tensor, and gives its shape and its size in bytes. */
 bool pd_tensor_from_wire(const Pd__Wire__Tensor *wire, pd_shape *shape, size_t *size, pd_error *err);

@@ -1,3 +1,4 @@
+pkg_check_modules(libuv REQUIRED IMPORTED_TARGET GLOBAL libuv)
 find_file(ONNX_SCHEMA onnx/onnx.proto REQUIRED)
 pd_add_protobuf(pd_onnx_messages ${ONNX_SCHEMA})
 

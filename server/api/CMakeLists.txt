@@ -1,0 +1,2 @@
+add_library(pd_api STATIC describe.c form.c predict.c reply.c request.c session.c)
+target_link_libraries(pd_api PUBLIC pd_net pd_serve)

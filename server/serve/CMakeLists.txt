@@ -1,0 +1,2 @@
+add_library(pd_serve STATIC batcher.c desk.c job.c mailbox.c memory.c registry.c runner.c stats.c task.c version.c)
+target_link_libraries(pd_serve PUBLIC pd_engine PkgConfig::libuv)

@@ -1,0 +1,129 @@
+#include "api/describe.h"
+
+#include <unistd.h>
+
+#include "api/reply.h"
+#include "common/arena.h"
+#include "common/clock.h"
+
+/* The pointers of a repeated field, each to a fresh message. */
+static void *make_messages(pd_arena *arena, const ProtobufCMessageDescriptor *type, size_t count, pd_error *err)
+{
+    void **pointers = pd_arena_alloc(arena, count, sizeof *pointers, err);
+    uint8_t *messages = pd_arena_alloc(arena, count, type->sizeof_message, err);
+
+    if (!pointers || !messages)
+        return NULL;
+    for (size_t i = 0; i < count; i++) {
+        pointers[i] = messages + i * type->sizeof_message;
+        protobuf_c_message_init(type, pointers[i]);
+    }
+    return pointers;
+}
+
+/* ---- Models ---- */
+
+static Pd__Wire__Tensor **describe_ports(const pd_port ports[], size_t count, pd_arena *arena, pd_error *err)
+{
+    Pd__Wire__Tensor **tensors = make_messages(arena, &pd__wire__tensor__descriptor, count, err);
+
+    for (size_t i = 0; tensors && i < count; i++) {
+        pd_tensor_to_wire(ports[i].dtype, &ports[i].shape, tensors[i]);
+        tensors[i]->name = (char *)ports[i].name;
+        tensors[i]->any_rank = ports[i].any_rank;
+    }
+    return tensors;
+}
+
+static bool describe_model(const pd_desk *desk, Pd__Wire__ModelInfo *info, pd_arena *arena, pd_error *err)
+{
+    const pd_model_version *version = desk->version;
+    const pd_signature *signature = pd_network_signature(version->network);
+
+    info->name = desk->ledger->name;
+    info->n_inputs = signature->input_count;
+    info->inputs = describe_ports(signature->inputs, signature->input_count, arena, err);
+    info->n_outputs = signature->output_count;
+    info->outputs = describe_ports(signature->outputs, signature->output_count, arena, err);
+    info->version = version->number;
+    info->fingerprint = version->fingerprint;
+    info->origin = version->provenance.origin;
+    info->created_us = version->provenance.created_us;
+    info->size = version->size;
+    return info->inputs && info->outputs;
+}
+
+bool pd_api_list_models(const pd_request *request, const Pd__Wire__ListModels *message, pd_error *err)
+{
+    pd_desks *desks = &request->session->api->runner->desks;
+    const pd_desk *desk = *message->name ? pd_desks_find(desks, message->name, err) : desks->by_name;
+    Pd__Wire__ModelList list = PD__WIRE__MODEL_LIST__INIT;
+    pd_arena arena = {0};
+
+    if (*message->name && !desk)
+        return false;
+    list.n_models = *message->name ? 1 : HASH_COUNT(desks->by_name);
+    list.models = make_messages(&arena, &pd__wire__model_info__descriptor, list.n_models, err);
+
+    bool ok = list.models != NULL;
+    for (size_t i = 0; ok && desk && i < list.n_models; i++, desk = desk->hh.next)
+        ok = describe_model(desk, list.models[i], &arena, err);
+    ok = ok && pd_reply_send(request, &(Pd__Wire__Reply)PD_REPLY_OF(MODELS, models, &list), err);
+    pd_arena_free(&arena);
+    return ok;
+}
+
+/* ---- Status ---- */
+
+static bool describe_workers(const pd_daemon_facts *daemon, Pd__Wire__Status *status, pd_arena *arena, pd_error *err)
+{
+    status->n_workers = daemon->worker_count;
+    status->workers = make_messages(arena, &pd__wire__worker_status__descriptor, status->n_workers, err);
+    for (size_t i = 0; status->workers && i < status->n_workers; i++) {
+        status->workers[i]->cpu = daemon->workers[i].cpu;
+        status->workers[i]->arenas_locked = daemon->workers[i].arenas_locked;
+        status->workers[i]->arena_bytes = daemon->workers[i].arena_bytes;
+        status->workers[i]->connections = pd_counter_read(&daemon->workers[i].connections);
+    }
+    return status->workers != NULL;
+}
+
+static bool describe_counts(const pd_desks *desks, Pd__Wire__Status *status, pd_arena *arena, pd_error *err)
+{
+    status->models = make_messages(arena, &pd__wire__model_status__descriptor, HASH_COUNT(desks->by_name), err);
+    for (const pd_desk *desk = desks->by_name; status->models && desk; desk = desk->hh.next) {
+        Pd__Wire__ModelStatus *model = status->models[status->n_models++];
+        pd_tally total;
+
+        pd_ledger_total(desk->ledger, &total);
+        model->name = desk->ledger->name;
+        model->version = desk->version->number;
+        model->requests = total.requests;
+        model->errors = total.errors;
+        model->rows = total.rows;
+        model->batches = total.batches;
+        model->compute_ns = total.compute_ns;
+    }
+    return status->models != NULL;
+}
+
+bool pd_api_get_status(const pd_request *request, pd_error *err)
+{
+    const pd_api *api = request->session->api;
+    Pd__Wire__Status status = PD__WIRE__STATUS__INIT;
+    pd_arena arena = {0};
+    size_t resident = 0;
+
+    uv_resident_set_memory(&resident);
+    status.version = PD_VERSION;
+    status.pid = (uint32_t)getpid();
+    status.uptime_ms = (pd_now_ns() - api->daemon->started_ns) / PD_MILLISECOND;
+    status.kernels = (char *)api->daemon->kernels;
+    status.resident_bytes = resident;
+
+    bool ok = describe_workers(api->daemon, &status, &arena, err) &&
+              describe_counts(&api->runner->desks, &status, &arena, err) &&
+              pd_reply_send(request, &(Pd__Wire__Reply)PD_REPLY_OF(STATUS, status, &status), err);
+    pd_arena_free(&arena);
+    return ok;
+}

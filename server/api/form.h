@@ -1,0 +1,34 @@
+/* All that follows from a Predict's bytes: its plan, where its tensors lie, and
+ * its reply's packed body. A simulator sends the same bytes at every step, so
+ * each worker remembers its recent forms and skips parsing and checking. */
+#ifndef PD_FORM_H
+#define PD_FORM_H
+
+#include "api/request.h"
+
+/* A block from the pool. Never changes. */
+struct pd_form {
+    pd_span request, reply;
+    uint64_t generation; /* of the desks; `station` is good while that lasts */
+    pd_station *station;
+    size_t samples, input_size, output_size;
+    uint64_t timeout_ns; /* 0 for none */
+    bool is_timed;
+    pd_route routes[];
+};
+
+/* A Predict's inputs, checked and in the model's order. */
+typedef struct {
+    pd_shape shapes[PD_MAX_PORTS];
+    pd_route routes[PD_MAX_PORTS];
+    size_t size;
+} pd_inputs;
+
+bool pd_inputs_read(const Pd__Wire__Predict *predict, const pd_network *network, pd_inputs *inputs, pd_error *err);
+
+/* Both return a form that the worker's table owns. To keep it past the next call, retain it. */
+pd_form *pd_form_find(pd_session *session, pd_span body);
+pd_form *pd_form_make(const pd_request *request, const Pd__Wire__Predict *predict, const pd_inputs *inputs,
+                      pd_station *station, size_t samples, pd_error *err);
+
+#endif

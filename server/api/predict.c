@@ -1,0 +1,190 @@
+#include "api/predict.h"
+
+#include "api/reply.h"
+#include "common/clock.h"
+
+#define ALWAYS_ADMITTED (16 * PD_KIB)
+
+/* A prediction from request to reply, in one block from the pool. The job
+ * writes its outputs where the reply's frame needs them. */
+typedef struct {
+    pd_outgoing outgoing;
+    pd_job job;
+    pd_request request;
+    pd_form *form;
+    uint8_t reply[]; /* room for the frame's head, then its data */
+} pd_call;
+
+/* A request that waits for its plan. */
+typedef struct {
+    pd_plan_waiter waiter;
+    pd_request request;
+    pd_desk *desk;
+} pd_parked;
+
+static pd_pool *pool_of(const pd_request *request)
+{
+    return request->session->api->poller->pool;
+}
+
+static void name_model(const pd_desk *desk, pd_error *err)
+{
+    pd_error_prefix(err, "model \"%s\"", desk->ledger->name);
+}
+
+/* For a request that never became a job. */
+static bool refuse(pd_desk *desk, pd_error *err)
+{
+    pd_counter_add(&desk->tally->requests, 1);
+    pd_counter_add(&desk->tally->errors, 1);
+    name_model(desk, err);
+    return false;
+}
+
+static void frame_reply(pd_call *call)
+{
+    const pd_job *job = &call->job;
+    pd_frame frame = {.id = call->request.frame.id, .body = call->form->reply, .data.size = call->form->output_size};
+
+    if (job->is_timed && job->samples > 0) {
+        frame.queue_ns = job->began_ns - job->received_ns;
+        frame.compute_ns = job->compute_ns;
+        frame.batch_rows = job->batch_rows;
+    }
+
+    size_t head_size = (size_t)(pd_frame_write_head(&frame, PD_REPLY, call->reply) - call->reply);
+    call->outgoing.data = memmove(job->output - head_size, call->reply, head_size);
+    call->outgoing.size = head_size + frame.data.size;
+}
+
+static void on_done(pd_job *job, const pd_error *failure)
+{
+    pd_call *call = PD_CONTAINER(job, pd_call, job);
+    pd_session *session = call->request.session;
+    pd_pool *pool = pool_of(&call->request);
+
+    if (failure) {
+        pd_error err = *failure;
+        name_model(job->station->desk, &err);
+        pd_reply_fail(session, call->request.frame.id, &err);
+    } else {
+        frame_reply(call);
+    }
+    pd_request_let_go(&call->request, call->form->output_size);
+    pd_pool_release(pool, call->form);
+    if (failure)
+        pd_pool_release(pool, call);
+    else
+        pd_connection_send(&session->connection, &call->outgoing);
+}
+
+static bool check_data(const pd_request *request, size_t size, pd_error *err)
+{
+    return request->frame.data.size == size ||
+           pd_fail(err, PD_BAD_INPUT, "Frame.data has %zu bytes, but the inputs' types and shapes need %zu",
+                   request->frame.data.size, size);
+}
+
+/* Small requests are never refused for memory, so large ones cannot crowd them out. */
+static bool admit(const pd_request *request, const pd_form *form, pd_error *err)
+{
+    const pd_api *api = request->session->api;
+
+    if (!check_data(request, form->input_size, err))
+        return false;
+    if (form->input_size + form->output_size > ALWAYS_ADMITTED &&
+        api->poller->pool->in_use - pd_pool_footprint(request->block) > api->max_queued_bytes)
+        return pd_fail(err, PD_OVERLOADED, "waiting requests take more than max_queued_mb (%zu MiB); try again later",
+                       api->max_queued_bytes / PD_MIB);
+    return true;
+}
+
+static pd_call *make_call(const pd_request *request, pd_form *form, pd_error *err)
+{
+    size_t head_room = pd_round_up(PD_FRAME_OVERHEAD + form->reply.size, sizeof(uint64_t));
+    pd_call *call = pd_pool_take(pool_of(request), sizeof *call + head_room + form->output_size);
+
+    if (!call) {
+        pd_fail_memory(err);
+        return NULL;
+    }
+    call->request = *request;
+    call->form = pd_pool_retain(form);
+    call->job.station = form->station;
+    call->job.routes = form->routes;
+    call->job.input = request->frame.data.data;
+    call->job.output = call->reply + head_room;
+    call->job.samples = form->samples;
+    call->job.received_ns = request->received_ns;
+    call->job.deadline_ns = form->timeout_ns ? request->received_ns + form->timeout_ns : PD_NEVER;
+    call->job.draw = pd_runner_fresh_draw(request->session->api->runner);
+    call->job.caller = &request->session->caller;
+    call->job.is_timed = form->is_timed;
+    call->job.done = on_done;
+    return call;
+}
+
+bool pd_api_predict_as(const pd_request *request, pd_form *form, pd_error *err)
+{
+    pd_call *call = admit(request, form, err) ? make_call(request, form, err) : NULL;
+
+    if (!call)
+        return refuse(form->station->desk, err);
+    pd_request_hold(request, form->output_size);
+    if (pd_runner_submit(request->session->api->runner, &call->job, err))
+        return true;
+    pd_request_let_go(request, form->output_size);
+    pd_pool_release(pool_of(request), form);
+    pd_pool_release(pool_of(request), call);
+    return refuse(form->station->desk, err);
+}
+
+static void resume(pd_plan_waiter *waiter, const pd_error *failure)
+{
+    pd_parked *parked = PD_CONTAINER(waiter, pd_parked, waiter);
+    const pd_request *request = &parked->request;
+
+    if (failure) {
+        pd_error err = *failure;
+        refuse(parked->desk, &err);
+        pd_reply_fail(request->session, request->frame.id, &err);
+    } else if (!request->session->caller.is_gone) {
+        pd_request_serve(request);
+    }
+    pd_request_let_go(request, 0);
+    pd_pool_release(pool_of(request), parked);
+}
+
+static bool park(const pd_request *request, pd_desk *desk, const pd_inputs *inputs, pd_error *err)
+{
+    pd_parked *parked = pd_pool_take(pool_of(request), sizeof *parked);
+
+    if (!parked)
+        return pd_fail_memory(err);
+    *parked = (pd_parked){.waiter.resume = resume, .request = *request, .desk = desk};
+    if (!pd_desk_await_station(desk, inputs->shapes, &parked->waiter, err)) {
+        pd_pool_release(pool_of(request), parked);
+        return false;
+    }
+    pd_request_hold(request, 0);
+    return true;
+}
+
+bool pd_api_predict(const pd_request *request, const Pd__Wire__Predict *predict, pd_error *err)
+{
+    pd_desk *desk = pd_desks_find(&request->session->api->runner->desks, predict->model, err);
+    pd_inputs inputs;
+    size_t samples;
+
+    if (!desk)
+        return false;
+    if (!pd_inputs_read(predict, desk->version->network, &inputs, err) || !check_data(request, inputs.size, err))
+        return refuse(desk, err);
+
+    pd_station *station = pd_desk_find_station(desk, inputs.shapes, &samples);
+    if (!station)
+        return park(request, desk, &inputs, err) || refuse(desk, err);
+
+    pd_form *form = pd_form_make(request, predict, &inputs, station, samples, err);
+    return form ? pd_api_predict_as(request, form, err) : refuse(desk, err);
+}

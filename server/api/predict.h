@@ -1,0 +1,14 @@
+/* Turns a Predict into a job, and the job's end into its reply.
+ *
+ * True means that the request will be answered; after false, the caller answers with *err. */
+#ifndef PD_PREDICT_H
+#define PD_PREDICT_H
+
+#include "api/form.h"
+
+bool pd_api_predict(const pd_request *request, const Pd__Wire__Predict *predict, pd_error *err);
+
+/* For a request whose form is known. */
+bool pd_api_predict_as(const pd_request *request, pd_form *form, pd_error *err);
+
+#endif

@@ -1,0 +1,34 @@
+/* A request on its way through a worker. */
+#ifndef PD_REQUEST_H
+#define PD_REQUEST_H
+
+#include "api/session.h"
+#include "proto/message.h"
+
+typedef struct {
+    pd_session *session;
+    pd_frame frame;
+    void *block; /* from the pool; holds the frame's bytes */
+    uint64_t received_ns;
+} pd_request;
+
+/* Answers it, now or later. */
+void pd_request_serve(const pd_request *request);
+
+/* Parses the body into the worker's scratch memory, where it lasts until the next one is parsed. */
+const Pd__Wire__Request *pd_request_unpack(const pd_request *request, pd_error *err);
+
+/* Keeps its bytes, and its session, for a reply that comes later. `extra` is other memory that it holds. */
+static inline void pd_request_hold(const pd_request *request, size_t extra)
+{
+    pd_pool_retain(request->block);
+    pd_connection_owe(&request->session->connection, request->frame.data.size + extra);
+}
+
+static inline void pd_request_let_go(const pd_request *request, size_t extra)
+{
+    pd_pool_release(request->session->api->poller->pool, request->block);
+    pd_connection_settle(&request->session->connection, request->frame.data.size + extra);
+}
+
+#endif

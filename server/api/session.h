@@ -1,0 +1,73 @@
+/* What the frames of a connection mean.
+ *
+ * Threads: a pd_api belongs to one worker, and so do its sessions. */
+#ifndef PD_SESSION_H
+#define PD_SESSION_H
+
+#include "net/poller.h"
+#include "serve/runner.h"
+
+typedef struct pd_form pd_form;
+typedef struct pd_session pd_session;
+
+/* What a worker tells the others about itself. */
+typedef struct {
+    alignas(PD_CACHE_LINE) pd_counter connections;
+    int cpu;
+    bool arenas_locked;
+    size_t arena_bytes;
+} pd_worker_facts;
+
+/* Fixed once the workers have started, the counters aside. */
+typedef struct {
+    uint64_t started_ns;
+    const char *kernels;
+    size_t worker_count;
+    pd_worker_facts *workers;
+} pd_daemon_facts;
+
+enum { PD_FORM_SLOTS = 1024 };
+
+/* Starts with the members above `forms` set. */
+typedef struct {
+    pd_poller *poller;
+    pd_runner *runner;
+    const pd_daemon_facts *daemon;
+    size_t max_queued_bytes;
+    pd_bytes scratch; /* for unpacking one request */
+
+    /* A session has left this worker: to be freed if it is closed, else to be attached to another. */
+    void (*on_detached)(void *context, pd_session *session);
+    void *context;
+
+    pd_form *forms[PD_FORM_SLOTS];
+} pd_api;
+
+struct pd_session {
+    pd_connection connection;
+    pd_api *api;
+    pd_caller caller;
+    size_t form_slot; /* where its last request's form was */
+    pd_mail transfer; /* for whoever moves it between threads */
+    void *destination;
+};
+
+extern const pd_connection_handler pd_session_handler;
+
+/* Takes over the socket, even when it fails. From any thread. */
+pd_session *pd_session_make(int fd, const pd_peer *peer);
+
+/* A session that cannot be attached is passed to on_detached(), closed. */
+bool pd_session_attach(pd_session *session, pd_api *api);
+
+bool pd_session_is_closed(const pd_session *session);
+
+void pd_session_free(pd_session *session);
+
+/* Tells a client why it gets no session, and closes the socket. From any thread. */
+void pd_session_refuse(int fd, const pd_error *reason);
+
+/* Every session must have gone. */
+void pd_api_stop(pd_api *api);
+
+#endif

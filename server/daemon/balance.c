@@ -1,0 +1,41 @@
+#include "daemon/balance.h"
+
+enum { ROOMY_PERCENT = 60, CROWDED_PERCENT = 85 };
+
+void pd_load_report(pd_load_gauge *gauge, uint64_t percent, uint64_t now_ns)
+{
+    pd_counter_set(&gauge->percent, percent);
+    pd_counter_set(&gauge->measured_ns, now_ns);
+}
+
+/* A sleeping worker reports nothing. */
+static uint64_t load_of(const pd_load_gauge *gauge, uint64_t now_ns)
+{
+    return now_ns < pd_counter_read(&gauge->measured_ns) + 5 * PD_LOAD_PERIOD_NS ? pd_counter_read(&gauge->percent) : 0;
+}
+
+size_t pd_balance_place(const pd_load_gauge gauges[], size_t count, uint64_t now_ns)
+{
+    size_t lightest = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        if (load_of(&gauges[i], now_ns) < ROOMY_PERCENT)
+            return i;
+        if (load_of(&gauges[i], now_ns) < load_of(&gauges[lightest], now_ns))
+            lightest = i;
+    }
+    return lightest;
+}
+
+size_t pd_balance_shed(const pd_load_gauge gauges[], size_t count, size_t own, size_t active, uint64_t now_ns,
+                       size_t *target)
+{
+    uint64_t ours = load_of(&gauges[own], now_ns);
+
+    *target = pd_balance_place(gauges, count, now_ns);
+
+    uint64_t theirs = load_of(&gauges[*target], now_ns);
+    if (ours < CROWDED_PERCENT || theirs >= ROOMY_PERCENT)
+        return 0;
+    return active * (ours - theirs) / (2 * ours);
+}

@@ -1,0 +1,254 @@
+#include "daemon/daemon.h"
+
+#include <sched.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "common/log.h"
+#include "daemon/loading.h"
+#include "daemon/parent.h"
+#include "daemon/team.h"
+
+enum { ORPHAN_DRAIN_MS = 500 };
+
+static const int signal_numbers[] = {SIGTERM, SIGINT, SIGHUP};
+
+typedef enum { STARTING, SERVING, DRAINING } pd_phase;
+
+typedef struct {
+    const pd_flags *flags;
+    pd_settings *settings;
+    pd_settings *reloading; /* the new settings, while their models load */
+    bool wants_reload;
+    pd_phase phase;
+    bool ok;
+
+    uv_loop_t loop;
+    pd_mailbox mailbox;
+    pd_team team;
+    pd_registry registry;
+    pd_listener listeners[PD_MAX_LISTENERS];
+    size_t listener_count;
+    pd_parent parent;
+    uv_signal_t signals[PD_COUNT(signal_numbers)];
+    uv_timer_t drain_timer;
+    pd_mail drained;
+} pd_daemon;
+
+/* ---- Stopping ---- */
+
+static void close_listeners(pd_daemon *daemon)
+{
+    for (size_t i = 0; i < daemon->listener_count; i++)
+        pd_listener_close(&daemon->listeners[i]);
+}
+
+/* For when threads are still at work, which nothing can interrupt. */
+static _Noreturn void exit_at_once(pd_daemon *daemon)
+{
+    close_listeners(daemon);
+    _exit(daemon->flags->check_only ? EXIT_FAILURE : EXIT_SUCCESS);
+}
+
+static void on_drained(pd_mail *drained)
+{
+    pd_daemon *daemon = PD_CONTAINER(drained, pd_daemon, drained);
+
+    if (daemon->reloading)
+        exit_at_once(daemon);
+    uv_stop(&daemon->loop);
+}
+
+static void on_drain_timeout(uv_timer_t *timer)
+{
+    pd_log(PD_LOG_WARNING, "stopping with requests unanswered, as the time to drain is over");
+    exit_at_once(PD_CONTAINER(timer, pd_daemon, drain_timer));
+}
+
+static void drain(pd_daemon *daemon, uint64_t timeout_ms)
+{
+    if (daemon->phase == STARTING)
+        exit_at_once(daemon);
+    if (daemon->phase == DRAINING)
+        return;
+    daemon->phase = DRAINING;
+    close_listeners(daemon);
+    daemon->drained.open = on_drained;
+    pd_team_drain(&daemon->team, &daemon->drained);
+    uv_timer_start(&daemon->drain_timer, on_drain_timeout, timeout_ms, 0);
+}
+
+static void on_parent_gone(pd_parent *parent)
+{
+    drain(PD_CONTAINER(parent, pd_daemon, parent), ORPHAN_DRAIN_MS);
+}
+
+/* ---- Reloading ---- */
+
+static void reload_if_wanted(pd_daemon *daemon);
+
+static void on_reloaded(void *context, bool ok)
+{
+    pd_daemon *daemon = context;
+
+    if (ok)
+        pd_log(PD_LOG_INFO, "reloaded");
+    else
+        pd_log(PD_LOG_ERROR, "the reload failed, so the models stay as they were");
+    pd_settings_free(daemon->reloading);
+    daemon->reloading = NULL;
+    reload_if_wanted(daemon);
+}
+
+static void reload_if_wanted(pd_daemon *daemon)
+{
+    pd_error err;
+
+    if (!daemon->wants_reload || daemon->phase != SERVING || daemon->reloading)
+        return;
+    daemon->wants_reload = false;
+    daemon->reloading = pd_settings_load(daemon->flags, &err);
+    if (!daemon->reloading) {
+        pd_log(PD_LOG_ERROR, "%s", err.message);
+        on_reloaded(daemon, false);
+        return;
+    }
+    if (memcmp(daemon->reloading, daemon->settings, offsetof(pd_settings, model_defaults)) != 0)
+        pd_log(PD_LOG_WARNING, "the changes to settings other than the models' take effect at the next start");
+    memcpy(daemon->reloading, daemon->settings, offsetof(pd_settings, model_defaults));
+    pd_load_models(&daemon->loop, daemon->reloading, &daemon->registry, on_reloaded, daemon);
+}
+
+static void on_signal(uv_signal_t *signal, int number)
+{
+    pd_daemon *daemon = signal->data;
+
+    if (number == SIGHUP) {
+        daemon->wants_reload = true;
+        reload_if_wanted(daemon);
+    } else if (number == SIGINT && daemon->phase == DRAINING) {
+        exit_at_once(daemon);
+    } else {
+        drain(daemon, daemon->settings->drain_timeout_ms);
+    }
+}
+
+/* ---- Starting ---- */
+
+static void on_loaded(void *context, bool ok)
+{
+    pd_daemon *daemon = context;
+
+    daemon->ok = ok;
+    if (!ok || daemon->flags->check_only) {
+        uv_stop(&daemon->loop);
+        return;
+    }
+    daemon->phase = SERVING;
+    for (pd_listener *listener = daemon->listeners; listener < daemon->listeners + daemon->listener_count; listener++) {
+        pd_listener_start(listener, &daemon->loop, pd_team_accept, &daemon->team);
+        pd_log(PD_LOG_INFO, "listening on %s", listener->address.text);
+    }
+    pd_log(PD_LOG_INFO, "ready: %zu worker%s, %s", daemon->team.count, daemon->team.count == 1 ? "" : "s",
+           daemon->team.facts.kernels);
+    pd_parent_report_ready(&daemon->parent);
+    reload_if_wanted(daemon);
+}
+
+static bool open_listener(pd_daemon *daemon, const pd_address *address, pd_error *err)
+{
+    return pd_listener_open(&daemon->listeners[daemon->listener_count++], address,
+                            (mode_t)daemon->settings->socket_mode, err);
+}
+
+/* Opened before the models load, so that a client started alongside waits instead of failing. */
+static bool open_listeners(pd_daemon *daemon, pd_error *err)
+{
+    const pd_address_list *listen = &daemon->settings->listen;
+    pd_address private;
+
+    if (listen->count == 0)
+        return pd_address_default(&private, err) && open_listener(daemon, &private, err);
+    for (size_t i = 0; i < listen->count; i++)
+        if (!open_listener(daemon, &listen->items[i], err))
+            return false;
+    return true;
+}
+
+/* The threads that load and compile start from this one, and inherit that. */
+static void keep_off_the_workers_cores(const pd_settings *settings)
+{
+    cpu_set_t others;
+
+    if (sched_getaffinity(0, sizeof others, &others) != 0)
+        return;
+    for (size_t i = 0; i < PD_MIN(settings->cpus.count, settings->workers); i++)
+        CPU_CLR((size_t)settings->cpus.items[i], &others);
+    if (CPU_COUNT(&others) > 0)
+        sched_setaffinity(0, sizeof others, &others);
+}
+
+static bool start(pd_daemon *daemon, pd_error *err)
+{
+    const pd_flags *flags = daemon->flags;
+
+    uv_timer_init(&daemon->loop, &daemon->drain_timer);
+    for (size_t i = 0; i < PD_COUNT(signal_numbers); i++) {
+        uv_signal_init(&daemon->loop, &daemon->signals[i]);
+        daemon->signals[i].data = daemon;
+        uv_signal_start(&daemon->signals[i], on_signal, signal_numbers[i]);
+    }
+    if (!pd_mailbox_open(&daemon->mailbox, &daemon->loop, err) || !pd_engine_start(err) ||
+        (flags->parent_fd >= 0 &&
+         !pd_parent_watch(&daemon->parent, &daemon->loop, flags->parent_fd, on_parent_gone, err)) ||
+        (!flags->check_only && !open_listeners(daemon, err)) ||
+        !pd_team_start(&daemon->team, daemon->settings, &daemon->mailbox, err))
+        return false;
+    keep_off_the_workers_cores(daemon->settings);
+    daemon->registry = (pd_registry){.crew = &daemon->team.crew, .mailbox = &daemon->mailbox};
+    pd_load_models(&daemon->loop, daemon->settings, &daemon->registry, on_loaded, daemon);
+    return true;
+}
+
+static void close_handle(uv_handle_t *handle, void *unused)
+{
+    if (!uv_is_closing(handle))
+        uv_close(handle, NULL);
+}
+
+static void stop(pd_daemon *daemon)
+{
+    daemon->phase = DRAINING;
+    close_listeners(daemon);
+    pd_team_stop(&daemon->team);
+    uv_run(&daemon->loop, UV_RUN_NOWAIT); /* the workers' last mail */
+    uv_walk(&daemon->loop, close_handle, NULL);
+    uv_run(&daemon->loop, UV_RUN_DEFAULT);
+    uv_loop_close(&daemon->loop);
+    pd_registry_free(&daemon->registry);
+}
+
+bool pd_daemon_run(const pd_flags *flags)
+{
+    pd_daemon daemon = {.flags = flags};
+    pd_error err;
+
+    daemon.settings = pd_settings_load(flags, &err);
+    if (!daemon.settings) {
+        pd_log(PD_LOG_ERROR, "%s", err.message);
+        return false;
+    }
+
+    int status = uv_loop_init(&daemon.loop);
+    if (status == 0) {
+        if (start(&daemon, &err))
+            uv_run(&daemon.loop, UV_RUN_DEFAULT);
+        else
+            pd_log(PD_LOG_ERROR, "%s", err.message);
+        stop(&daemon);
+    } else {
+        pd_log(PD_LOG_ERROR, "cannot make the event loop: %s", uv_strerror(status));
+    }
+    pd_settings_free(daemon.settings);
+    return daemon.ok;
+}

@@ -1,0 +1,178 @@
+#include "daemon/loading.h"
+
+#include <inttypes.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <utlist.h>
+
+#include "common/clock.h"
+#include "common/hash.h"
+#include "common/log.h"
+#include "common/tensor.h"
+#include "import/launch.h"
+
+typedef struct pd_loading pd_loading;
+
+typedef struct {
+    uv_work_t work;
+    pd_loading *loading;
+    const pd_model_settings *model;
+    uint64_t known_source, source; /* hashes of the file's contents and the engine's options */
+    pd_model_version *version;     /* NULL if nothing has changed */
+    bool ok;
+    pd_error failure;
+} pd_load;
+
+struct pd_loading {
+    const pd_settings *settings;
+    pd_registry *registry;
+    pd_loaded_fn *done;
+    void *context;
+    size_t count, unfinished;
+    pd_load loads[];
+};
+
+static pd_provenance provenance_of(const char *file)
+{
+    struct stat status = {0};
+
+    stat(file, &status); /* the import program reports a file that cannot be read */
+    return (pd_provenance){
+        .origin = pd_hash(file, strlen(file), 0),
+        .created_us = (uint64_t)status.st_mtim.tv_sec * 1000000 + (uint64_t)status.st_mtim.tv_nsec / 1000,
+    };
+}
+
+static void load_one(uv_work_t *work)
+{
+    pd_load *load = PD_CONTAINER(work, pd_load, work);
+    const pd_settings *settings = load->loading->settings;
+    const pd_model_settings *model = load->model;
+    const pd_provenance provenance = provenance_of(model->file);
+    const pd_import_limits limits = {PD_MAX(pd_default_import_limits.memory, 2 * settings->max_model_mb * PD_MIB),
+                                     settings->import_timeout_ms * PD_MILLISECOND};
+    const pd_engine_options options = {(pd_math)model->math, (pd_isa)settings->isa, model->assume_rows,
+                                       settings->max_model_mb * PD_MIB};
+    const uint64_t choices[] = {model->math, model->assume_rows, settings->isa};
+    pd_bytes onnx;
+
+    if (!pd_import_file(model->file, &limits, &onnx, &load->failure))
+        return;
+    load->source = pd_hash(onnx.data, onnx.size, pd_hash(choices, sizeof choices, 0));
+    if (load->source != load->known_source)
+        load->version = pd_model_version_make(onnx, &options, &provenance, &load->failure);
+    load->ok = load->version || load->source == load->known_source;
+    free(onnx.data);
+}
+
+static void describe_ports(const pd_port ports[], size_t count, pd_error *text)
+{
+    for (size_t i = 0; i < count; i++)
+        pd_error_append(text, "%s %s %s", i ? "," : "", pd_dtype_name(ports[i].dtype),
+                        ports[i].any_rank ? "[...]" : pd_shape_format(&ports[i].shape).text);
+}
+
+static void log_loaded(const pd_load *load)
+{
+    const pd_signature *signature = pd_network_signature(load->version->network);
+    pd_error ports = {.message = ""};
+
+    describe_ports(signature->inputs, signature->input_count, &ports);
+    pd_error_append(&ports, " ->");
+    describe_ports(signature->outputs, signature->output_count, &ports);
+    pd_log(PD_LOG_INFO, "loaded \"%s\", version %" PRIu64 ":%s", load->model->name, load->version->number,
+           ports.message);
+}
+
+static bool install(pd_registry *registry, const pd_load *load, pd_error *err)
+{
+    const pd_model_settings *model = load->model;
+    const pd_batching batching = {(pd_batch_policy)model->policy, model->window_us * PD_MICROSECOND, model->max_batch,
+                                  model->max_queue};
+    pd_model_version *version = load->version ? load->version : pd_registry_find(registry, model->name)->version;
+
+    if (!pd_registry_install(registry, model->name, version, &batching, err))
+        return false;
+
+    pd_registered *registered = pd_registry_find(registry, model->name);
+    registered->source = load->source;
+    registered->is_listed = true;
+    if (load->version)
+        log_loaded(load);
+    return true;
+}
+
+static bool install_all(const pd_loading *loading, pd_error *err)
+{
+    pd_registry *registry = loading->registry;
+    pd_registered *model, *next;
+
+    HASH_ITER (hh, registry->by_name, model, next)
+        model->is_listed = false;
+    for (size_t i = 0; i < loading->count; i++)
+        if (!install(registry, &loading->loads[i], err))
+            return false;
+    HASH_ITER (hh, registry->by_name, model, next) {
+        if (model->is_listed)
+            continue;
+        pd_log(PD_LOG_INFO, "unloading \"%s\", which the settings no longer name", model->ledger->name);
+        if (!pd_registry_remove(registry, model, err))
+            return false;
+    }
+    return true;
+}
+
+static void conclude(pd_loading *loading)
+{
+    bool ok = true;
+    pd_error err;
+
+    for (const pd_load *load = loading->loads; load < loading->loads + loading->count; load++) {
+        if (!load->ok)
+            pd_log(PD_LOG_ERROR, "cannot load %s: %s", load->model->file, load->failure.message);
+        ok = ok && load->ok;
+    }
+    if (ok && !install_all(loading, &err)) {
+        pd_log(PD_LOG_ERROR, "cannot install the models: %s", err.message);
+        ok = false;
+    }
+    for (size_t i = 0; i < loading->count; i++)
+        pd_model_version_release(loading->loads[i].version);
+    loading->done(loading->context, ok);
+    free(loading);
+    malloc_trim(0); /* loading takes several times the memory that it keeps */
+}
+
+static void after_loading_one(uv_work_t *work, int status)
+{
+    pd_loading *loading = PD_CONTAINER(work, pd_load, work)->loading;
+
+    if (--loading->unfinished == 0)
+        conclude(loading);
+}
+
+void pd_load_models(uv_loop_t *loop, const pd_settings *settings, pd_registry *registry, pd_loaded_fn *done,
+                    void *context)
+{
+    const pd_model_settings *model;
+    size_t count;
+
+    DL_COUNT(settings->models, model, count);
+
+    pd_loading *loading = malloc(sizeof *loading + count * sizeof *loading->loads);
+    if (!loading) {
+        pd_log(PD_LOG_ERROR, "cannot load the models: out of memory");
+        done(context, false);
+        return;
+    }
+    *loading = (pd_loading){settings, registry, done, context, .unfinished = count};
+    DL_FOREACH (settings->models, model) {
+        const pd_registered *known = pd_registry_find(registry, model->name);
+        pd_load *load = &loading->loads[loading->count++];
+        *load = (pd_load){.loading = loading, .model = model, .known_source = known ? known->source : 0};
+        uv_queue_work(loop, &load->work, load_one, after_loading_one);
+    }
+    if (count == 0)
+        conclude(loading);
+}

@@ -1,0 +1,152 @@
+#include "daemon/settings.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <utlist.h>
+
+#include "common/cgroup.h"
+#include "common/text.h"
+#include "common/util.h"
+#include "daemon/settings_file.h"
+#include "daemon/settings_keys.h"
+
+enum { NAME_MAX_BYTES = 100, CPUS_PER_WORKER = 4 };
+
+bool pd_check_model_name(const char *name, pd_error *err)
+{
+    size_t length = strlen(name);
+
+    if (length == 0 || length > NAME_MAX_BYTES || pd_text_printable_length(name) < length || strchr(name, '/'))
+        return pd_fail(err, PD_BAD_SETTING,
+                       "\"%.120s\" cannot name a model: use 1 to %d bytes of UTF-8 text, without a slash", name,
+                       NAME_MAX_BYTES);
+    return true;
+}
+
+pd_model_settings *pd_settings_model(pd_settings *settings, const char *name, pd_error *err)
+{
+    pd_model_settings *model;
+
+    DL_FOREACH (settings->models, model)
+        if (strcmp(model->name, name) == 0)
+            return model;
+    if (!pd_check_model_name(name, err))
+        return NULL;
+    model = pd_arena_copy(&settings->arena, &settings->model_defaults, sizeof *model, err);
+    if (!model || !(model->name = pd_arena_printf(&settings->arena, err, "%s", name)))
+        return NULL;
+    DL_APPEND(settings->models, model);
+    return model;
+}
+
+const char *pd_settings_path(pd_settings *settings, const char *folder, const char *path, pd_error *err)
+{
+    char working[PATH_MAX];
+
+    if (path[0] == '/')
+        return pd_arena_printf(&settings->arena, err, "%s", path);
+    if (!folder && !(folder = getcwd(working, sizeof working))) {
+        pd_fail_errno(err, "cannot find the working folder");
+        return NULL;
+    }
+    return pd_arena_printf(&settings->arena, err, "%s/%s", folder, strncmp(path, "./", 2) == 0 ? path + 2 : path);
+}
+
+/* In NAME=FILE the name has no slash, so runs/lr=0.1/policy.onnx is a file. So is an existing lr=0.1.onnx. */
+static const char *split_argument(const char *argument, char name[PATH_MAX])
+{
+    size_t length = strcspn(argument, "=/");
+
+    if (argument[length] == '=' && access(argument, F_OK) != 0) {
+        snprintf(name, PATH_MAX, "%.*s", (int)length, argument);
+        return argument + length + 1;
+    }
+
+    size_t end = strlen(argument), start;
+    while (end > 1 && argument[end - 1] == '/')
+        end--;
+    for (start = end; start > 0 && argument[start - 1] != '/';)
+        start--;
+
+    const char *dot = memrchr(argument + start, '.', end - start);
+    snprintf(name, PATH_MAX, "%.*s",
+             (int)(dot && dot > argument + start ? dot - (argument + start) : (int)(end - start)), argument + start);
+    return argument;
+}
+
+static bool add_model_arguments(pd_settings *settings, const pd_flags *flags, pd_error *err)
+{
+    for (size_t i = 0; i < flags->model_count; i++) {
+        char name[PATH_MAX];
+        const char *file = split_argument(flags->models[i], name);
+        pd_model_settings *model = pd_settings_model(settings, name, err);
+
+        if (!model)
+            return false;
+        if (model->is_from_flags)
+            return pd_fail(err, PD_BAD_SETTING, "two models are named \"%s\"; name them with NAME=FILE", name);
+        model->is_from_flags = true;
+        model->file = pd_settings_path(settings, NULL, file, err);
+        if (!model->file)
+            return false;
+    }
+    return true;
+}
+
+static bool apply_flags(pd_settings *settings, const pd_flags *flags, pd_error *err)
+{
+    pd_model_settings *model;
+
+    /* A list on the command line replaces the file's. */
+    for (size_t i = 0; i < flags->override_count; i++)
+        pd_key_clear_list(flags->overrides[i].key, settings);
+    for (size_t i = 0; i < flags->override_count; i++) {
+        const pd_override *flag = &flags->overrides[i];
+        if (!pd_key_set(flag->key, settings, &settings->model_defaults, flag->value, err))
+            return false;
+        DL_FOREACH (settings->models, model)
+            if (flag->key->is_per_model && !pd_key_set(flag->key, settings, model, flag->value, err))
+                return false;
+    }
+    return add_model_arguments(settings, flags, err);
+}
+
+static bool complete(pd_settings *settings, pd_error *err)
+{
+    const pd_model_settings *model;
+
+    DL_FOREACH (settings->models, model)
+        if (!model->file)
+            return pd_fail(err, PD_BAD_SETTING, "model \"%s\" has no file; give it one with `file:`", model->name);
+    if (settings->workers == 0)
+        settings->workers = settings->cpus.count ? settings->cpus.count : PD_MAX(pd_usable_cpus() / CPUS_PER_WORKER, 1);
+    if (settings->cpus.count > 0 && settings->cpus.count < settings->workers)
+        return pd_fail(err, PD_BAD_SETTING, "there are %zu workers, but `cpus` lists only %zu; each needs its own",
+                       (size_t)settings->workers, settings->cpus.count);
+    return true;
+}
+
+pd_settings *pd_settings_load(const pd_flags *flags, pd_error *err)
+{
+    pd_settings *settings = calloc(1, sizeof *settings);
+
+    if (!settings) {
+        pd_fail_memory(err);
+        return NULL;
+    }
+    pd_keys_set_defaults(settings);
+    if ((!flags->config || pd_settings_read_file(settings, flags->config, err)) && apply_flags(settings, flags, err) &&
+        complete(settings, err))
+        return settings;
+    pd_settings_free(settings);
+    return NULL;
+}
+
+void pd_settings_free(pd_settings *settings)
+{
+    if (settings)
+        pd_arena_free(&settings->arena);
+    free(settings);
+}

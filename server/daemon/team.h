@@ -1,0 +1,39 @@
+/* All the workers, and what they share.
+ *
+ * Threads: started, given connections and stopped by the main thread. */
+#ifndef PD_TEAM_H
+#define PD_TEAM_H
+
+#include "daemon/balance.h"
+#include "daemon/worker.h"
+
+struct pd_team {
+    size_t count;
+    pd_worker **workers;
+    pd_load_gauge *loads;
+    pd_crew crew;
+    pd_daemon_facts facts;
+    pd_arena arena; /* holds the arrays */
+
+    size_t max_connections;
+    atomic_size_t references; /* the connections, and one more until the drain begins */
+    pd_mailbox *main_mailbox;
+    pd_mail *drained;
+};
+
+/* Needs pd_team_stop() even if it fails. */
+bool pd_team_start(pd_team *team, const pd_settings *settings, pd_mailbox *main_mailbox, pd_error *err);
+
+/* A pd_accept_fn. */
+void pd_team_accept(void *context, int fd, const pd_peer *peer);
+
+/* From a worker, when a connection has ended. */
+void pd_team_release_connection(pd_team *team);
+
+/* Posts `drained` to the main thread once the last connection has closed. Accept no more after this. */
+void pd_team_drain(pd_team *team, pd_mail *drained);
+
+/* There must be no connections. Accepts {0}. */
+void pd_team_stop(pd_team *team);
+
+#endif

@@ -1,0 +1,322 @@
+#include "daemon/worker.h"
+
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+
+#include "daemon/team.h"
+#include "proto/wait.h"
+#include "serve/memory.h"
+
+#define SCRATCH_SIZE (64 * PD_KIB)
+#define TRIM_AFTER_NS (2 * PD_SECOND)
+
+struct pd_worker {
+    pd_team *team;
+    size_t index;
+    uv_loop_t loop;
+    pd_pool pool;
+    pd_poller poller;
+    pd_waiter waiter;
+    pd_runner runner;
+    pd_api api;
+    pd_bytes memory;
+
+    uint64_t busy_ns;   /* in this period */
+    size_t shed_target; /* the worker that gets the connections it gives away */
+    bool is_stopping;
+    pd_mail drain, stop;
+    pthread_t thread;
+};
+
+/* What a thread that is starting borrows from the one that waits for it. */
+typedef struct {
+    pd_worker *worker;
+    const pd_settings *settings;
+    pd_error *err;
+    bool ok;
+    uv_sem_t is_over;
+} pd_launch;
+
+/* ---- Connections ---- */
+
+static void count_connections(pd_worker *worker)
+{
+    pd_counter_set(&worker->team->facts.workers[worker->index].connections, worker->poller.connection_count);
+}
+
+static void adopt(pd_mail *transfer)
+{
+    pd_session *session = PD_CONTAINER(transfer, pd_session, transfer);
+    pd_worker *worker = session->destination;
+
+    if (pd_session_attach(session, &worker->api) && worker->runner.is_draining)
+        pd_connection_drain(&session->connection);
+    count_connections(worker);
+}
+
+void pd_worker_hand_over(pd_session *session, pd_worker *worker)
+{
+    session->destination = worker;
+    session->transfer.open = adopt;
+    pd_mailbox_post(&worker->runner.mailbox, &session->transfer);
+}
+
+static void on_detached(void *context, pd_session *session)
+{
+    pd_worker *worker = context;
+
+    count_connections(worker);
+    if (pd_session_is_closed(session)) {
+        pd_session_free(session);
+        pd_team_release_connection(worker->team);
+    } else {
+        pd_worker_hand_over(session, worker->team->workers[worker->shed_target]);
+    }
+}
+
+static void share_load(pd_worker *worker, uint64_t now_ns)
+{
+    pd_team *team = worker->team;
+    pd_poller *poller = &worker->poller;
+    size_t target;
+
+    pd_load_report(&team->loads[worker->index], 100 * worker->busy_ns / (now_ns - poller->period_began_ns), now_ns);
+    worker->busy_ns = 0;
+
+    size_t to_shed = pd_balance_shed(team->loads, team->count, worker->index, poller->active_count, now_ns, &target);
+    if (to_shed > 0)
+        worker->shed_target = target;
+    pd_poller_begin_period(poller, now_ns, to_shed);
+}
+
+/* ---- The loop ---- */
+
+static void sleep_until_needed(pd_worker *worker, uint64_t now_ns)
+{
+    uint64_t trim_ns = worker->pool.spare_bytes > 0 ? now_ns + TRIM_AFTER_NS : PD_NEVER;
+
+    pd_poller_sleep(&worker->poller, PD_MIN(pd_runner_due_ns(&worker->runner), trim_ns));
+    now_ns = pd_now_ns();
+    pd_waiter_woke(&worker->waiter, now_ns);
+    if (now_ns >= trim_ns)
+        pd_pool_trim(&worker->pool);
+}
+
+static void serve(pd_worker *worker)
+{
+    uint64_t now_ns = pd_now_ns();
+    bool is_busy = false;
+
+    while (!worker->is_stopping) {
+        is_busy = pd_poller_poll(&worker->poller, now_ns, is_busy ? 1 : pd_waiter_looks(&worker->waiter));
+        is_busy |= pd_runner_run(&worker->runner, now_ns, !is_busy);
+        is_busy |= pd_poller_flush(&worker->poller);
+        if (is_busy)
+            pd_waiter_found(&worker->waiter);
+        else if (!worker->is_stopping && !pd_waiter_poll_again(&worker->waiter, now_ns))
+            sleep_until_needed(worker, now_ns);
+
+        uint64_t began_ns = now_ns;
+        now_ns = pd_now_ns();
+        worker->busy_ns += is_busy ? now_ns - began_ns : 0;
+        if (now_ns - worker->poller.period_began_ns >= PD_LOAD_PERIOD_NS)
+            share_load(worker, now_ns);
+    }
+}
+
+static void read_in_pause(void *context, uint64_t now_ns)
+{
+    pd_poller_poll(context, now_ns, 1);
+}
+
+static void flush(void *context)
+{
+    pd_poller_flush(context);
+}
+
+/* ---- Starting and stopping ---- */
+
+static void free_block(uv_work_t *work)
+{
+    free(work->data);
+}
+
+static void free_work(uv_work_t *work, int status)
+{
+    free(work);
+}
+
+static void discard(void *memory, void *loop)
+{
+    uv_work_t *work = malloc(sizeof *work);
+
+    if (work) {
+        work->data = memory;
+        uv_queue_work(loop, work, free_block, free_work);
+    } else {
+        free(memory);
+    }
+}
+
+static bool pin(int cpu, pd_error *err)
+{
+    cpu_set_t only;
+
+    CPU_ZERO(&only);
+    CPU_SET((size_t)cpu, &only);
+    if (sched_setaffinity(0, sizeof only, &only) != 0)
+        return pd_fail(err, PD_BAD_SETTING, "cannot pin a worker to core %d: it does not exist, or is not ours to use",
+                       cpu);
+    return true;
+}
+
+static bool take_core_and_memory(pd_worker *worker, const pd_settings *settings, pd_error *err)
+{
+    pd_worker_facts *facts = &worker->team->facts.workers[worker->index];
+
+    facts->cpu = settings->cpus.count > 0 ? settings->cpus.items[worker->index] : -1;
+    facts->arena_bytes = settings->arena_mb * PD_MIB;
+    if ((facts->cpu >= 0 && !pin(facts->cpu, err)) || !pd_memory_map(facts->arena_bytes, &worker->memory, err))
+        return false;
+    facts->arenas_locked = pd_memory_pin(worker->memory);
+    prctl(PR_SET_NAME, "predictd-worker");
+    prctl(PR_SET_TIMERSLACK, PD_MICROSECOND); /* the default of 50 would stretch a batch window */
+    return true;
+}
+
+/* A quarter of its memory holds requests and replies, and the rest the plans' tensors. */
+static bool start_parts(pd_worker *worker, const pd_settings *settings, pd_error *err)
+{
+    const pd_bytes buffers = {worker->memory.data, worker->memory.size / 4};
+    const pd_runner_setup setup = {
+        .crew = &worker->team->crew,
+        .worker = worker->index,
+        .loop = &worker->loop,
+        .io = {read_in_pause, flush, &worker->poller},
+        .arena = {buffers.data + buffers.size, worker->memory.size - buffers.size},
+        .max_plans = settings->max_plans,
+    };
+
+    if (!pd_runner_start(&worker->runner, &setup, err))
+        return false;
+    worker->pool = (pd_pool){{buffers.data + SCRATCH_SIZE, buffers.size - SCRATCH_SIZE}, discard, &worker->loop};
+    worker->poller = (pd_poller){
+        .loop = &worker->loop,
+        .pool = &worker->pool,
+        .handler = &pd_session_handler,
+        .limits = {settings->max_frame_mb * PD_MIB, 2 * settings->max_queued_mb * PD_MIB,
+                   settings->stall_timeout_ms * PD_MILLISECOND},
+    };
+    worker->api = (pd_api){
+        .poller = &worker->poller,
+        .runner = &worker->runner,
+        .daemon = &worker->team->facts,
+        .max_queued_bytes = settings->max_queued_mb * PD_MIB,
+        .scratch = {buffers.data, SCRATCH_SIZE},
+        .on_detached = on_detached,
+        .context = worker,
+    };
+    pd_poller_start(&worker->poller);
+    pd_waiter_init(&worker->waiter, (pd_wait_mode)settings->wait);
+    return true;
+}
+
+static void stop_parts(pd_worker *worker)
+{
+    pd_api_stop(&worker->api);
+    pd_poller_stop(&worker->poller);
+    pd_runner_stop(&worker->runner);
+    pd_pool_trim(&worker->pool);
+    uv_run(&worker->loop, UV_RUN_DEFAULT);
+}
+
+static void *run_worker(void *context)
+{
+    pd_launch *launch = context;
+    pd_worker *worker = launch->worker;
+    bool ok = take_core_and_memory(worker, launch->settings, launch->err) &&
+              start_parts(worker, launch->settings, launch->err);
+
+    launch->ok = ok;
+    uv_sem_post(&launch->is_over);
+    if (ok) {
+        serve(worker);
+        stop_parts(worker);
+    }
+    return NULL;
+}
+
+static void on_drain(pd_mail *drain)
+{
+    pd_worker *worker = PD_CONTAINER(drain, pd_worker, drain);
+
+    worker->runner.is_draining = true;
+    pd_poller_drain(&worker->poller);
+}
+
+static void on_stop(pd_mail *stop)
+{
+    PD_CONTAINER(stop, pd_worker, stop)->is_stopping = true;
+}
+
+static bool launch_thread(pd_worker *worker, const pd_settings *settings, pd_error *err)
+{
+    pd_launch launch = {worker, settings, err};
+
+    uv_sem_init(&launch.is_over, 0);
+
+    int status = pthread_create(&worker->thread, NULL, run_worker, &launch);
+    if (status == 0)
+        uv_sem_wait(&launch.is_over);
+    uv_sem_destroy(&launch.is_over);
+    if (status != 0)
+        return pd_fail(err, PD_SYSTEM, "cannot start a worker: %s", strerror(status));
+    if (!launch.ok)
+        pthread_join(worker->thread, NULL);
+    return launch.ok;
+}
+
+static void free_worker(pd_worker *worker)
+{
+    uv_loop_close(&worker->loop);
+    pd_memory_unmap(worker->memory);
+    free(worker);
+}
+
+pd_worker *pd_worker_start(pd_team *team, size_t index, const pd_settings *settings, pd_error *err)
+{
+    pd_worker *worker = calloc(1, sizeof *worker);
+    int status = worker ? uv_loop_init(&worker->loop) : UV_ENOMEM;
+
+    if (status != 0) {
+        pd_fail(err, PD_SYSTEM, "cannot make a worker's loop: %s", uv_strerror(status));
+        free(worker);
+        return NULL;
+    }
+    worker->team = team;
+    worker->index = index;
+    worker->drain.open = on_drain;
+    worker->stop.open = on_stop;
+    if (launch_thread(worker, settings, err))
+        return worker;
+    free_worker(worker);
+    return NULL;
+}
+
+pd_runner *pd_worker_runner(pd_worker *worker)
+{
+    return &worker->runner;
+}
+
+void pd_worker_drain(pd_worker *worker)
+{
+    pd_mailbox_post(&worker->runner.mailbox, &worker->drain);
+}
+
+void pd_worker_stop(pd_worker *worker)
+{
+    pd_mailbox_post(&worker->runner.mailbox, &worker->stop);
+    pthread_join(worker->thread, NULL);
+    free_worker(worker);
+}

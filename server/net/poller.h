@@ -1,0 +1,76 @@
+/* One worker's connections: finds those with something to read, flushes their
+ * replies, and sleeps when told to.
+ *
+ * Rings are scanned at every turn. The libuv loop costs a system call, so it
+ * runs at every turn only while clients are using sockets.
+ *
+ * Threads: a poller belongs to its worker. */
+#ifndef PD_POLLER_H
+#define PD_POLLER_H
+
+#include "net/connection.h"
+
+typedef struct {
+    size_t max_frame;
+    size_t max_buffered; /* in the pool, past which large frames are turned away unread */
+    uint64_t stall_ns;   /* how long a client that has had to stop sending may go without reading */
+} pd_net_limits;
+
+/* Starts with its first four members set, and then pd_poller_start(). */
+struct pd_poller {
+    uv_loop_t *loop;
+    pd_pool *pool;
+    const pd_connection_handler *handler;
+    pd_net_limits limits;
+
+    uint64_t now_ns; /* when this turn began */
+    uint64_t loop_due_ns, sockets_active_until_ns, cooled_ns;
+    bool found_work;
+
+    uint8_t *input;
+    size_t input_used;
+
+    pd_connection *connections, *watched, *first_dirty, *last_dirty;
+    size_t connection_count, watched_count;
+    uv_timer_t stall_timer;
+
+    uint64_t period_began_ns;
+    size_t active_count; /* connections that have sent something in this period */
+    size_t to_shed;      /* so many of them detach as soon as they are idle */
+};
+
+void pd_poller_start(pd_poller *poller);
+
+/* Reads what has come, taking up to `looks` looks at the rings. True if there was anything to do. */
+bool pd_poller_poll(pd_poller *poller, uint64_t now_ns, unsigned looks);
+
+/* Sends the queued replies. True if any connection needed it. */
+bool pd_poller_flush(pd_poller *poller);
+
+/* Returns when there may be something to do, or at `until_ns`. */
+void pd_poller_sleep(pd_poller *poller, uint64_t until_ns);
+
+/* Starts a new period of counting active connections, in which it gives away `to_shed`. */
+void pd_poller_begin_period(pd_poller *poller, uint64_t now_ns, size_t to_shed);
+
+void pd_poller_drain(pd_poller *poller);
+
+/* Every connection must have detached. The loop must run once more. */
+void pd_poller_stop(pd_poller *poller);
+
+/* ---- For its connections ---- */
+
+void pd_poller_add(pd_poller *poller, pd_connection *connection);
+void pd_poller_remove(pd_poller *poller, pd_connection *connection);
+void pd_poller_watch(pd_poller *poller, pd_connection *connection);
+void pd_poller_unwatch(pd_poller *poller, pd_connection *connection);
+void pd_poller_mark_dirty(pd_poller *poller, pd_connection *connection);
+void pd_poller_note_activity(pd_poller *poller, pd_connection *connection);
+bool pd_poller_sheds_one(pd_poller *poller);
+void pd_poller_check_stalls_later(pd_poller *poller);
+
+/* Room in the shared input block, and the block once `size` bytes of that are used. */
+uint8_t *pd_poller_input_room(pd_poller *poller, size_t size);
+void *pd_poller_input_used(pd_poller *poller, size_t size);
+
+#endif

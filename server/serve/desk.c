@@ -1,0 +1,292 @@
+#include "serve/desk.h"
+
+#include <stdlib.h>
+#include <utlist.h>
+
+#include "common/clock.h"
+
+/* The longest job that each lane takes, and its longest batch, by the plan's estimate. */
+static const uint64_t job_ns[PD_LARGE] = {[PD_QUICK] = 30 * PD_MICROSECOND, [PD_MEDIUM] = 1 * PD_MILLISECOND};
+static const uint64_t batch_ns[PD_LARGE] = {[PD_QUICK] = 100 * PD_MICROSECOND, [PD_MEDIUM] = 3 * PD_MILLISECOND};
+
+/* ---- Freeing ---- */
+
+static void free_desk(uv_work_t *disposal)
+{
+    pd_desk *desk = PD_CONTAINER(disposal, pd_desk, disposal);
+
+    pd_model_version_release(desk->version);
+    pd_ledger_release(desk->ledger);
+}
+
+static void after_freeing_desk(uv_work_t *disposal, int status)
+{
+    free(PD_CONTAINER(disposal, pd_desk, disposal));
+}
+
+static void release_desk(pd_desk *desk)
+{
+    if (--desk->references == 0)
+        uv_queue_work(desk->desks->loop, &desk->disposal, free_desk, after_freeing_desk);
+}
+
+static void free_plan(uv_work_t *disposal)
+{
+    pd_plan_free(PD_CONTAINER(disposal, pd_station, disposal)->plan);
+}
+
+static void after_freeing_plan(uv_work_t *disposal, int status)
+{
+    pd_station *station = PD_CONTAINER(disposal, pd_station, disposal);
+
+    release_desk(station->desk);
+    free(station);
+}
+
+void pd_station_release(pd_station *station)
+{
+    if (--station->references > 0)
+        return;
+    if (station->plan == station->desk->version->row_plan)
+        after_freeing_plan(&station->disposal, 0);
+    else
+        uv_queue_work(station->desk->desks->loop, &station->disposal, free_plan, after_freeing_plan);
+}
+
+/* ---- Stations ---- */
+
+static size_t samples_within(const pd_plan_info *plan, uint64_t ns, size_t arena_size)
+{
+    size_t in_time = ns < plan->fixed_ns ? 0 : (ns - plan->fixed_ns) / PD_MAX(plan->sample_ns, 1);
+
+    return PD_MIN(in_time, pd_run_capacity(plan, arena_size));
+}
+
+static void add_station(pd_desk *desk, pd_station *station, pd_plan *plan)
+{
+    *station = (pd_station){.desk = desk, .plan = plan, .info = pd_plan_describe(plan)};
+    for (pd_lane lane = PD_QUICK; lane < PD_LARGE; lane++) {
+        size_t arena_size = desk->desks->arena_sizes[lane];
+        station->job_limits[lane] = samples_within(station->info, job_ns[lane], arena_size);
+        pd_batcher_init(&station->batchers[lane], &desk->batching, station->info,
+                        samples_within(station->info, batch_ns[lane], arena_size));
+    }
+    desk->references++;
+    pd_station_retain(station);
+    DL_APPEND(desk->stations, station);
+    desk->station_count++;
+}
+
+static void withdraw_station(pd_desk *desk, pd_station *station)
+{
+    DL_DELETE(desk->stations, station);
+    desk->station_count--;
+    desk->desks->generation++;
+    pd_station_release(station);
+}
+
+static void make_room_for_a_station(pd_desk *desk)
+{
+    pd_station *station, *oldest = NULL;
+
+    if (desk->station_count < desk->desks->max_plans)
+        return;
+    DL_FOREACH (desk->stations, station)
+        if (station->plan != desk->version->row_plan && (!oldest || station->last_use < oldest->last_use))
+            oldest = station;
+    if (oldest)
+        withdraw_station(desk, oldest);
+}
+
+pd_station *pd_desk_find_station(pd_desk *desk, const pd_shape shapes[], size_t *samples)
+{
+    pd_station *station;
+
+    DL_FOREACH (desk->stations, station)
+        if (pd_plan_fits(station->plan, shapes, samples))
+            break;
+    return station;
+}
+
+/* ---- Compiling ---- */
+
+struct pd_compilation {
+    uv_work_t work;
+    pd_desk *desk;
+    pd_station *station; /* allocated ahead, so that a finished plan always has a place */
+    pd_plan *plan;
+    pd_error failure;
+    pd_shape shapes[];
+};
+
+static void compile(uv_work_t *work)
+{
+    pd_compilation *job = PD_CONTAINER(work, pd_compilation, work);
+
+    job->plan = pd_model_version_compile(job->desk->version, job->shapes, &job->failure);
+}
+
+static void resume_waiters(pd_desk *desk, const pd_error *first_failure)
+{
+    pd_plan_waiter *waiters = desk->waiters, *waiter, *next;
+
+    desk->waiters = NULL;
+    DL_FOREACH_SAFE (waiters, waiter, next) {
+        desk->queued--;
+        waiter->resume(waiter, first_failure);
+        first_failure = NULL;
+    }
+}
+
+static void after_compiling(uv_work_t *work, int status)
+{
+    pd_compilation *job = PD_CONTAINER(work, pd_compilation, work);
+    pd_desk *desk = job->desk;
+
+    if (job->plan) {
+        make_room_for_a_station(desk);
+        add_station(desk, job->station, job->plan);
+        if (desk->is_withdrawn)
+            withdraw_station(desk, job->station);
+    } else {
+        free(job->station);
+    }
+    resume_waiters(desk, job->plan || desk->is_withdrawn ? NULL : &job->failure);
+    release_desk(desk);
+    free(job);
+}
+
+static bool start_compiling(pd_desk *desk, const pd_shape shapes[], pd_error *err)
+{
+    size_t shapes_size = pd_network_signature(desk->version->network)->input_count * sizeof *shapes;
+    pd_compilation *job = malloc(sizeof *job + shapes_size);
+    pd_station *station = malloc(sizeof *station);
+
+    if (!job || !station) {
+        free(job);
+        free(station);
+        return pd_fail_memory(err);
+    }
+    *job = (pd_compilation){.desk = desk, .station = station};
+    memcpy(job->shapes, shapes, shapes_size);
+    desk->references++;
+    uv_queue_work(desk->desks->loop, &job->work, compile, after_compiling);
+    return true;
+}
+
+bool pd_desk_has_room(const pd_desk *desk, pd_error *err)
+{
+    return desk->queued < desk->batching.max_queue ||
+           pd_fail(err, PD_OVERLOADED, "%zu requests are waiting, which is max_queue; try again later", desk->queued);
+}
+
+bool pd_desk_await_station(pd_desk *desk, const pd_shape shapes[], pd_plan_waiter *waiter, pd_error *err)
+{
+    if (!pd_desk_has_room(desk, err) || (!desk->waiters && !start_compiling(desk, shapes, err)))
+        return false;
+    DL_APPEND(desk->waiters, waiter);
+    desk->queued++;
+    return true;
+}
+
+/* ---- The table ---- */
+
+static void withdraw_desk(pd_desk *desk)
+{
+    desk->is_withdrawn = true;
+    while (desk->stations)
+        withdraw_station(desk, desk->stations);
+    release_desk(desk);
+}
+
+static void remove_desk(pd_desks *desks, pd_desk *desk)
+{
+    HASH_DEL(desks->by_name, desk);
+    withdraw_desk(desk);
+}
+
+static pd_desk *look_up(pd_desks *desks, const char *name)
+{
+    pd_desk *desk;
+
+    HASH_FIND_STR(desks->by_name, name, desk);
+    return desk;
+}
+
+static int compare_names(const pd_desk *a, const pd_desk *b)
+{
+    return strcmp(a->ledger->name, b->ledger->name);
+}
+
+static pd_desk *make_desk(pd_desks *desks, pd_ledger *ledger, pd_model_version *version, const pd_batching *batching)
+{
+    pd_desk *desk = malloc(sizeof *desk);
+    pd_station *station = version->row_plan ? malloc(sizeof *station) : NULL;
+
+    if (!desk || (version->row_plan && !station)) {
+        free(desk);
+        free(station);
+        return NULL;
+    }
+    *desk = (pd_desk){
+        .desks = desks,
+        .version = pd_model_version_retain(version),
+        .ledger = pd_ledger_retain(ledger),
+        .tally = &ledger->tallies[desks->worker],
+        .batching = *batching,
+        .references = 1,
+    };
+    if (station)
+        add_station(desk, station, version->row_plan);
+    return desk;
+}
+
+bool pd_desks_install(pd_desks *desks, pd_ledger *ledger, pd_model_version *version, const pd_batching *batching,
+                      pd_error *err)
+{
+    pd_desk *before = look_up(desks, ledger->name);
+    pd_desk *desk = make_desk(desks, ledger, version, batching);
+
+    if (!desk)
+        return pd_fail_memory(err);
+    HASH_ADD_KEYPTR_INORDER(hh, desks->by_name, ledger->name, strlen(ledger->name), desk, compare_names);
+    if (!desk->hh.tbl) {
+        withdraw_desk(desk);
+        return pd_fail_memory(err);
+    }
+    if (before)
+        remove_desk(desks, before);
+    return true;
+}
+
+void pd_desks_remove(pd_desks *desks, const char *name)
+{
+    pd_desk *desk = look_up(desks, name);
+
+    if (desk)
+        remove_desk(desks, desk);
+}
+
+void pd_desks_clear(pd_desks *desks)
+{
+    pd_desk *desk = desks->by_name;
+
+    HASH_CLEAR(hh, desks->by_name);
+    for (pd_desk *next; desk; desk = next) {
+        next = desk->hh.next;
+        withdraw_desk(desk);
+    }
+}
+
+pd_desk *pd_desks_find(pd_desks *desks, const char *name, pd_error *err)
+{
+    pd_desk *found = look_up(desks, name);
+
+    if (found)
+        return found;
+    pd_fail(err, PD_UNKNOWN_MODEL, "there is no model named \"%.100s\"; %s", name,
+            desks->by_name ? "the models are" : "none is loaded");
+    for (const pd_desk *desk = desks->by_name; desk; desk = desk->hh.next)
+        pd_error_append(err, "%s \"%s\"", desk == desks->by_name ? "" : ",", desk->ledger->name);
+    return NULL;
+}

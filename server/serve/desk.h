@@ -1,0 +1,106 @@
+/* One worker's view of the models. A desk is one version of one model; each of
+ * its stations is a plan, with the jobs that wait for it.
+ *
+ * Plans are compiled, and everything is freed, on libuv's thread pool.
+ *
+ * Threads: all of this belongs to one worker. */
+#ifndef PD_DESK_H
+#define PD_DESK_H
+
+#define HASH_NONFATAL_OOM 1
+#include <uthash.h>
+#include <uv.h>
+
+#include "serve/batcher.h"
+#include "serve/stats.h"
+#include "serve/version.h"
+
+typedef struct pd_desk pd_desk;
+typedef struct pd_compilation pd_compilation;
+
+/* Work runs in the first lane that it is short and small enough for. A run in
+ * one lane pauses to serve the lanes before it, so it never holds them up. */
+typedef enum { PD_QUICK, PD_MEDIUM, PD_LARGE, PD_LANES } pd_lane;
+
+/* Starts with its first four members set. */
+typedef struct {
+    uv_loop_t *loop;
+    size_t worker;
+    size_t max_plans;
+    size_t arena_sizes[PD_LANES];
+
+    pd_desk *by_name;
+    uint64_t generation; /* grows when a station is withdrawn; until then, a pointer to one is good */
+    uint64_t uses;
+} pd_desks;
+
+struct pd_station {
+    pd_desk *desk;
+    pd_plan *plan;
+    const pd_plan_info *info;
+    size_t job_limits[PD_LARGE]; /* the most samples that a job in that lane may have */
+    pd_batcher batchers[PD_LARGE];
+
+    uint64_t measured_ns; /* its last timed run */
+    unsigned untimed_runs;
+
+    size_t references;
+    uint64_t last_use;
+    pd_station *prev, *next;
+    uv_work_t disposal;
+};
+
+/* Someone who needs a plan that does not exist yet. */
+typedef struct pd_plan_waiter {
+    /* Without a failure, look for the station again; it may take another wait. */
+    void (*resume)(struct pd_plan_waiter *waiter, const pd_error *failure);
+    struct pd_plan_waiter *prev, *next;
+} pd_plan_waiter;
+
+struct pd_desk {
+    pd_desks *desks;
+    pd_model_version *version;
+    pd_ledger *ledger;
+    pd_tally *tally;
+    pd_batching batching;
+    size_t queued; /* jobs and waiters */
+
+    pd_station *stations;
+    size_t station_count;
+    pd_plan_waiter *waiters; /* the first one's plan is being compiled */
+
+    size_t references;
+    bool is_withdrawn;
+    UT_hash_handle hh;
+    uv_work_t disposal;
+};
+
+/* Serves `version` from now on under the ledger's name. Jobs already accepted finish on the version before. */
+bool pd_desks_install(pd_desks *desks, pd_ledger *ledger, pd_model_version *version, const pd_batching *batching,
+                      pd_error *err);
+
+void pd_desks_remove(pd_desks *desks, const char *name);
+
+void pd_desks_clear(pd_desks *desks);
+
+/* An unknown name's error lists the known ones. */
+pd_desk *pd_desks_find(pd_desks *desks, const char *name, pd_error *err);
+
+/* The station for requests of these shapes, and the samples in one; NULL if there is none yet. */
+pd_station *pd_desk_find_station(pd_desk *desk, const pd_shape shapes[], size_t *samples);
+
+/* Has a plan compiled for these shapes, and resumes the waiter later. */
+bool pd_desk_await_station(pd_desk *desk, const pd_shape shapes[], pd_plan_waiter *waiter, pd_error *err);
+
+/* False, with the reason, if the model's queue is full. */
+bool pd_desk_has_room(const pd_desk *desk, pd_error *err);
+
+static inline void pd_station_retain(pd_station *station)
+{
+    station->references++;
+    station->last_use = ++station->desk->desks->uses;
+}
+
+void pd_station_release(pd_station *station);
+
+#endif

@@ -1,0 +1,65 @@
+/* One request's computation, and the moving of its samples to and from an arena. */
+#ifndef PD_JOB_H
+#define PD_JOB_H
+
+#include "engine/plan.h"
+
+typedef struct pd_station pd_station;
+typedef struct pd_job pd_job;
+
+/* Where the samples of one of the plan's inputs or outputs lie, back to back, in a job's data. */
+typedef struct {
+    size_t offset;
+    pd_dtype dtype; /* an input is converted from it */
+} pd_route;
+
+/* What is known of whoever sends jobs. Starts as {0}. */
+typedef struct {
+    size_t outstanding;
+    uint64_t answered_ns; /* when its last job ended */
+    bool is_prompt;       /* it last came back so soon that a batch could have waited for it */
+    bool is_gone;         /* its jobs need not run */
+} pd_caller;
+
+struct pd_job {
+    /* Set by whoever submits it. */
+    pd_station *station;
+    const pd_route *routes; /* the plan's inputs, then its outputs */
+    const uint8_t *input;
+    uint8_t *output;
+    size_t samples;
+    uint64_t received_ns, deadline_ns;
+    pd_draw draw; /* of its first sample */
+    pd_caller *caller;
+    bool is_timed;
+    void (*done)(pd_job *job, const pd_error *failure); /* called once, on its worker; NULL for success */
+
+    /* Set before done() if it is timed. */
+    uint64_t began_ns, compute_ns;
+    size_t batch_rows;
+
+    pd_job *prev, *next;
+};
+
+/* Some of a job's samples, and their place among those of a run. */
+typedef struct {
+    size_t first, count, place;
+} pd_portion;
+
+/* The bytes of arena that a run needs, its draws included. */
+size_t pd_run_size(const pd_plan_info *plan, size_t samples);
+
+/* The most samples whose run fits in `size` bytes. */
+size_t pd_run_capacity(const pd_plan_info *plan, size_t size);
+
+pd_run pd_run_in(const pd_plan_info *plan, uint8_t *arena, size_t samples);
+
+/* Fails if a value does not fit the input's type. */
+bool pd_job_load(const pd_job *job, const pd_run *run, pd_portion portion, pd_error *err);
+
+void pd_job_store(const pd_job *job, const pd_run *run, pd_portion portion);
+
+/* False, with the reason, if it is no longer worth running. */
+bool pd_job_is_wanted(const pd_job *job, uint64_t now_ns, pd_error *err);
+
+#endif

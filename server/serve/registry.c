@@ -1,0 +1,151 @@
+#include "serve/registry.h"
+
+#include <stdlib.h>
+
+#include "common/log.h"
+
+typedef struct announcement announcement;
+
+typedef struct {
+    pd_mail mail;
+    announcement *announcement;
+    pd_runner *runner;
+} letter;
+
+/* One change, with a letter for each worker. The last to read it sends it back to be freed. */
+struct announcement {
+    pd_ledger *ledger;
+    pd_model_version *version; /* NULL for a removal */
+    pd_batching batching;
+    atomic_size_t unread;
+    pd_mailbox *sender;
+    pd_mail receipt;
+    letter letters[];
+};
+
+static void on_receipt(pd_mail *receipt)
+{
+    announcement *news = PD_CONTAINER(receipt, announcement, receipt);
+
+    pd_model_version_release(news->version);
+    pd_ledger_release(news->ledger);
+    free(news);
+}
+
+static void read_letter(pd_mail *mail)
+{
+    const letter *own = PD_CONTAINER(mail, letter, mail);
+    announcement *news = own->announcement;
+    pd_desks *desks = &own->runner->desks;
+    pd_error err;
+
+    if (!news->version) {
+        pd_desks_remove(desks, news->ledger->name);
+    } else if (!pd_desks_install(desks, news->ledger, news->version, &news->batching, &err)) {
+        /* No answer is better than one from weights that have been replaced. */
+        pd_log(PD_LOG_ERROR, "a worker cannot serve \"%s\": %s", news->ledger->name, err.message);
+        pd_desks_remove(desks, news->ledger->name);
+    }
+    if (atomic_fetch_sub(&news->unread, 1) == 1)
+        pd_mailbox_post(news->sender, &news->receipt);
+}
+
+static announcement *draft(const pd_registry *registry, pd_error *err)
+{
+    announcement *news = malloc(sizeof *news + registry->crew->count * sizeof *news->letters);
+
+    if (!news)
+        pd_fail_memory(err);
+    return news;
+}
+
+static void announce(const pd_registry *registry, announcement *news, const pd_registered *model)
+{
+    const pd_crew *crew = registry->crew;
+
+    *news = (announcement){
+        .ledger = pd_ledger_retain(model->ledger),
+        .version = model->version ? pd_model_version_retain(model->version) : NULL,
+        .batching = model->batching,
+        .unread = crew->count,
+        .sender = registry->mailbox,
+        .receipt.open = on_receipt,
+    };
+    for (size_t i = 0; i < crew->count; i++) {
+        news->letters[i] = (letter){.mail.open = read_letter, .announcement = news, .runner = crew->runners[i]};
+        pd_mailbox_post(&crew->runners[i]->mailbox, &news->letters[i].mail);
+    }
+}
+
+pd_registered *pd_registry_find(pd_registry *registry, const char *name)
+{
+    pd_registered *model;
+
+    HASH_FIND_STR(registry->by_name, name, model);
+    return model;
+}
+
+static void free_model(pd_registered *model)
+{
+    pd_model_version_release(model->version);
+    pd_ledger_release(model->ledger);
+    free(model);
+}
+
+static pd_registered *find_or_add(pd_registry *registry, const char *name)
+{
+    pd_registered *model = pd_registry_find(registry, name);
+
+    if (model || !(model = calloc(1, sizeof *model)))
+        return model;
+    model->ledger = pd_ledger_make(name, registry->crew->count);
+    if (model->ledger)
+        HASH_ADD_KEYPTR(hh, registry->by_name, model->ledger->name, strlen(name), model);
+    if (model->hh.tbl)
+        return model;
+    free_model(model);
+    return NULL;
+}
+
+bool pd_registry_install(pd_registry *registry, const char *name, pd_model_version *version,
+                         const pd_batching *batching, pd_error *err)
+{
+    announcement *news = draft(registry, err);
+    pd_registered *model = news ? find_or_add(registry, name) : NULL;
+
+    if (!model) {
+        free(news);
+        return pd_fail_memory(err);
+    }
+    if (version != model->version) {
+        version->number = model->version ? model->version->number + 1 : 1;
+        pd_model_version_release(model->version);
+        model->version = pd_model_version_retain(version);
+    }
+    model->batching = *batching;
+    announce(registry, news, model);
+    return true;
+}
+
+bool pd_registry_remove(pd_registry *registry, pd_registered *model, pd_error *err)
+{
+    announcement *news = draft(registry, err);
+
+    if (!news)
+        return false;
+    HASH_DEL(registry->by_name, model);
+    announce(registry, news, &(pd_registered){.ledger = model->ledger});
+    free_model(model);
+    return true;
+}
+
+void pd_registry_free(pd_registry *registry)
+{
+    pd_registered *model = registry->by_name;
+
+    HASH_CLEAR(hh, registry->by_name);
+    for (pd_registered *next; model; model = next) {
+        next = model->hh.next;
+        free_model(model);
+    }
+}

@@ -1,0 +1,36 @@
+/* Which version each model name stands for. Changes reach the workers through their mailboxes.
+ *
+ * Threads: the main thread's. */
+#ifndef PD_REGISTRY_H
+#define PD_REGISTRY_H
+
+#include "serve/runner.h"
+
+typedef struct {
+    pd_ledger *ledger;
+    pd_model_version *version;
+    pd_batching batching;
+    uint64_t source; /* for the loader: a hash of what it last loaded */
+    bool is_listed;  /* for the loader: the settings name it */
+    UT_hash_handle hh;
+} pd_registered;
+
+/* Starts with its first two members set. */
+typedef struct {
+    const pd_crew *crew;
+    pd_mailbox *mailbox; /* the main thread's */
+    pd_registered *by_name;
+} pd_registry;
+
+pd_registered *pd_registry_find(pd_registry *registry, const char *name);
+
+/* Numbers the version if it is new, and retains it. A worker sees it before any mail that is posted later. */
+bool pd_registry_install(pd_registry *registry, const char *name, pd_model_version *version,
+                         const pd_batching *batching, pd_error *err);
+
+bool pd_registry_remove(pd_registry *registry, pd_registered *model, pd_error *err);
+
+/* Tells the workers nothing. */
+void pd_registry_free(pd_registry *registry);
+
+#endif

@@ -1,0 +1,259 @@
+#include "serve/runner.h"
+
+#include <sys/random.h>
+#include <utlist.h>
+
+#include "common/clock.h"
+#include "serve/memory.h"
+#include "serve/task.h"
+
+/* Between pauses a run gets as long as the last pause took, within these bounds. */
+#define STRETCH_MIN_NS (15 * PD_MICROSECOND)
+#define STRETCH_MAX_NS (60 * PD_MICROSECOND)
+
+/* Reading the clock would be a good part of a run this short, so most go by an earlier one's time. */
+#define TOO_SHORT_TO_TIME_NS (2 * PD_MICROSECOND)
+enum { UNTIMED_RUNS = 15 };
+
+static const size_t eighths_of_arena[PD_LANES] = {[PD_QUICK] = 1, [PD_MEDIUM] = 4, [PD_LARGE] = 3};
+
+bool pd_runner_start(pd_runner *runner, const pd_runner_setup *setup, pd_error *err)
+{
+    uint8_t *arena = setup->arena.data;
+
+    *runner = (pd_runner){
+        .crew = setup->crew,
+        .io = setup->io,
+        .desks = {.loop = setup->loop, .worker = setup->worker, .max_plans = setup->max_plans},
+    };
+    for (pd_lane lane = PD_QUICK; lane < PD_LANES; lane++) {
+        size_t size = setup->arena.size / 8 / PD_CACHE_LINE * PD_CACHE_LINE * eighths_of_arena[lane];
+        runner->lanes[lane] = (pd_lane_state){.runner = runner, .lane = lane, .arena = {arena, size}};
+        runner->desks.arena_sizes[lane] = size;
+        arena += size;
+    }
+    if (getentropy(&runner->next_draw.seed, sizeof runner->next_draw.seed) != 0)
+        return pd_fail_errno(err, "cannot seed the random operators");
+    return pd_mailbox_open(&runner->mailbox, setup->loop, err);
+}
+
+void pd_runner_stop(pd_runner *runner)
+{
+    pd_tasks_leave_all(runner);
+    pd_desks_clear(&runner->desks);
+    pd_mailbox_close(&runner->mailbox);
+    pd_memory_unmap(runner->spare_arena);
+}
+
+/* ---- Taking jobs ---- */
+
+void pd_runner_finish(pd_job *job, uint64_t now_ns, const pd_error *failure)
+{
+    pd_station *station = job->station;
+
+    station->desk->queued--;
+    pd_counter_add(&station->desk->tally->requests, 1);
+    if (failure)
+        pd_counter_add(&station->desk->tally->errors, 1);
+    else
+        pd_counter_add(&station->desk->tally->rows, job->samples);
+    job->caller->outstanding--;
+    job->caller->answered_ns = now_ns;
+    job->done(job, failure);
+    pd_station_release(station);
+}
+
+static void enqueue(pd_lane_state *lane, pd_job *job)
+{
+    pd_batcher *batcher = &job->station->batchers[lane->lane];
+
+    if (!batcher->jobs)
+        DL_APPEND(lane->batchers, batcher);
+    pd_batcher_add(batcher, job);
+}
+
+bool pd_runner_submit(pd_runner *runner, pd_job *job, pd_error *err)
+{
+    pd_station *station = job->station;
+    pd_lane lane = PD_QUICK;
+
+    while (lane < PD_LARGE && job->samples > station->job_limits[lane])
+        lane++;
+    if (!pd_desk_has_room(station->desk, err) || (lane == PD_LARGE && !pd_task_start(runner, job, err)))
+        return false;
+    if (lane < PD_LARGE && job->samples > 0)
+        enqueue(&runner->lanes[lane], job);
+    pd_station_retain(station);
+    station->desk->queued++;
+    job->caller->outstanding++;
+    if (job->samples == 0)
+        pd_runner_finish(job, job->received_ns, NULL);
+    return true;
+}
+
+/* ---- Running batches ---- */
+
+static bool run_lanes_before(pd_runner *runner, pd_lane end, uint64_t now_ns);
+
+static void pause_run(void *context)
+{
+    pd_lane_state *lane = context;
+    pd_runner *runner = lane->runner;
+    uint64_t now_ns = pd_now_ns();
+
+    if (now_ns < lane->next_pause_ns)
+        return;
+    runner->io.read(runner->io.context, now_ns);
+    run_lanes_before(runner, lane->lane, now_ns);
+    runner->io.flush(runner->io.context);
+
+    uint64_t resumed_ns = pd_now_ns();
+    lane->next_pause_ns = resumed_ns + PD_MIN(PD_MAX(resumed_ns - now_ns, STRETCH_MIN_NS), STRETCH_MAX_NS);
+}
+
+bool pd_runner_compute(pd_runner *runner, pd_lane lane, const pd_station *station, pd_run *run, pd_error *err)
+{
+    if (lane != PD_QUICK) {
+        run->pause = pause_run;
+        run->context = &runner->lanes[lane];
+    }
+    return pd_plan_run(station->plan, run, err);
+}
+
+static bool compute_batch(pd_lane_state *lane, pd_job *batch, size_t samples, pd_error *err)
+{
+    pd_run run = pd_run_in(batch->station->info, lane->arena.data, samples);
+    size_t place = 0;
+
+    for (const pd_job *job = batch; job; place += job->samples, job = job->next)
+        if (!pd_job_load(job, &run, (pd_portion){0, job->samples, place}, err))
+            return false;
+    if (!pd_runner_compute(lane->runner, lane->lane, batch->station, &run, err))
+        return false;
+    place = 0;
+    for (const pd_job *job = batch; job; place += job->samples, job = job->next)
+        pd_job_store(job, &run, (pd_portion){0, job->samples, place});
+    return true;
+}
+
+static bool should_time(pd_station *station, size_t samples, bool is_asked_for)
+{
+    if (!is_asked_for && station->untimed_runs > 0 &&
+        station->info->fixed_ns + samples * station->info->sample_ns < TOO_SHORT_TO_TIME_NS) {
+        station->untimed_runs--;
+        return false;
+    }
+    station->untimed_runs = UNTIMED_RUNS;
+    return true;
+}
+
+static void run_batch(pd_lane_state *lane, pd_job *batch, uint64_t now_ns);
+
+/* One job's bad data must not fail the others. */
+static void run_each_alone(pd_lane_state *lane, pd_job *batch, uint64_t now_ns)
+{
+    pd_job *job, *next;
+
+    DL_FOREACH_SAFE (batch, job, next) {
+        job->next = NULL;
+        run_batch(lane, job, now_ns);
+    }
+}
+
+static void run_batch(pd_lane_state *lane, pd_job *batch, uint64_t now_ns)
+{
+    pd_station *station = batch->station;
+    size_t samples = 0;
+    bool is_timed = false;
+    pd_job *job, *next;
+    pd_error err;
+
+    DL_FOREACH (batch, job) {
+        samples += job->samples;
+        is_timed |= job->is_timed;
+    }
+    is_timed = should_time(station, samples, is_timed);
+
+    uint64_t began_ns = is_timed ? pd_now_ns() : now_ns;
+    bool ok = compute_batch(lane, batch, samples, &err);
+    if (!ok && batch->next) {
+        run_each_alone(lane, batch, now_ns);
+        return;
+    }
+    if (is_timed)
+        station->measured_ns = pd_now_ns() - began_ns;
+    pd_counter_add(&station->desk->tally->batches, 1);
+    pd_counter_add(&station->desk->tally->compute_ns, station->measured_ns);
+
+    uint64_t ended_ns = began_ns + station->measured_ns;
+    DL_FOREACH_SAFE (batch, job, next) {
+        job->began_ns = began_ns;
+        job->compute_ns = ended_ns - began_ns;
+        job->batch_rows = samples;
+        pd_batcher_answered(&station->batchers[lane->lane], job, ended_ns);
+        pd_runner_finish(job, ended_ns, ok ? NULL : &err);
+    }
+}
+
+static pd_job *drop_unwanted(pd_job *batch, uint64_t now_ns)
+{
+    pd_job *job, *next;
+    pd_error err;
+
+    DL_FOREACH_SAFE (batch, job, next) {
+        if (!pd_job_is_wanted(job, job->deadline_ns == PD_NEVER ? now_ns : pd_now_ns(), &err)) {
+            DL_DELETE(batch, job);
+            pd_runner_finish(job, now_ns, &err);
+        }
+    }
+    return batch;
+}
+
+/* Runs one batch of the first batcher that is due, which then goes to the back. */
+static bool run_next_batch(pd_lane_state *lane, uint64_t now_ns)
+{
+    pd_batcher *batcher = lane->batchers;
+
+    while (batcher && now_ns < pd_batcher_due_ns(batcher) && !lane->runner->is_draining)
+        batcher = batcher->next;
+    if (!batcher)
+        return false;
+
+    pd_job *batch = pd_batcher_take(batcher);
+    DL_DELETE(lane->batchers, batcher);
+    if (batcher->jobs)
+        DL_APPEND(lane->batchers, batcher);
+    batch = drop_unwanted(batch, now_ns);
+    if (batch)
+        run_batch(lane, batch, now_ns);
+    lane->runner->io.flush(lane->runner->io.context);
+    return true;
+}
+
+/* Nothing is read during quick batches, so their lane empties. A medium batch reads as it goes, so one is a turn. */
+static bool run_lanes_before(pd_runner *runner, pd_lane end, uint64_t now_ns)
+{
+    bool ran = false;
+
+    while (run_next_batch(&runner->lanes[PD_QUICK], now_ns))
+        ran = true;
+    return (end > PD_MEDIUM && run_next_batch(&runner->lanes[PD_MEDIUM], now_ns)) || ran;
+}
+
+bool pd_runner_run(pd_runner *runner, uint64_t now_ns, bool is_idle)
+{
+    bool ran = run_lanes_before(runner, PD_LARGE, now_ns);
+
+    return (runner->shares && pd_tasks_run_slice(runner, is_idle && !ran)) || ran;
+}
+
+uint64_t pd_runner_due_ns(const pd_runner *runner)
+{
+    uint64_t due_ns = runner->shares ? 0 : PD_NEVER;
+    const pd_batcher *batcher;
+
+    for (pd_lane lane = PD_QUICK; lane < PD_LARGE; lane++)
+        DL_FOREACH (runner->lanes[lane].batchers, batcher)
+            due_ns = PD_MIN(due_ns, runner->is_draining ? 0 : pd_batcher_due_ns(batcher));
+    return due_ns;
+}
