@@ -40,16 +40,23 @@ uint64_t pd_percentile_rank(uint64_t count, double percent)
     return rank >= (double)count ? count : (uint64_t)PD_MAX(rank, 1);
 }
 
+size_t pd_bucket_of_rank(const uint64_t counts[], uint64_t rank)
+{
+    size_t bucket = 0;
+
+    for (uint64_t seen = counts[0]; seen < rank; seen += counts[bucket])
+        bucket++;
+    return bucket;
+}
+
 uint64_t pd_histogram_percentile(const pd_histogram *histogram, double percent)
 {
     uint64_t rank = pd_percentile_rank(histogram->count, percent);
-    size_t bucket = 0;
 
     if (rank == histogram->count)
         return histogram->max;
-    for (uint64_t seen = histogram->buckets[0]; seen < rank; seen += histogram->buckets[bucket])
-        bucket++;
 
+    size_t bucket = pd_bucket_of_rank(histogram->buckets, rank);
     uint64_t middle = pd_histogram_bucket_low(bucket) + (UINT64_C(1) << width_bits(bucket)) / 2;
     return PD_MIN(middle, histogram->max);
 }

@@ -47,6 +47,9 @@ void pd_histogram_merge(pd_histogram *into, const pd_histogram *from);
 /* Which of `count` sorted values, counting from 1, is the least that `percent` of them do not exceed. */
 uint64_t pd_percentile_rank(uint64_t count, double percent);
 
+/* The bucket that holds that rank. The counts must add up to at least `rank`. */
+size_t pd_bucket_of_rank(const uint64_t counts[], uint64_t rank);
+
 /* The value of that rank: 50 gives the median, and 100 the exact maximum. 0 if there are no values. */
 uint64_t pd_histogram_percentile(const pd_histogram *histogram, double percent);
 

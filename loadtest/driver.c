@@ -61,6 +61,16 @@ static bool note_wait(void *context)
     return true;
 }
 
+/* Each send to a silent daemon may take a whole time-out, so without this a run could go on and on. */
+static bool give_up_unsent(load_driver *driver, uint64_t due_ns)
+{
+    if (due_ns >= driver->tally.end_ns || due_ns + driver->workload->timeout_ns > driver->now_ns)
+        return false;
+    load_tally_failure(&driver->tally, due_ns, LOAD_UNSENT, "still not sent a whole time-out after it was due",
+                       driver->now_ns);
+    return true;
+}
+
 /* The request's times must be set. */
 static bool send_request(load_driver *driver, load_request *request)
 {
@@ -89,7 +99,7 @@ static void rest(load_request **list, load_request *request, uint64_t until_ns)
 static void send_again(load_driver *driver, load_request *request, uint64_t due_ns)
 {
     request->times = (load_times){driver->now_ns, driver->now_ns, driver->now_ns};
-    if (due_ns < driver->tally.end_ns && !send_request(driver, request))
+    if (due_ns < driver->tally.end_ns && (give_up_unsent(driver, due_ns) || !send_request(driver, request)))
         rest(&driver->retrying, request, driver->now_ns + RETRY_NS);
 }
 
@@ -117,10 +127,12 @@ static uint64_t next_arrival_ns(const load_driver *driver)
 
 static bool send_arrival(load_driver *driver)
 {
+    while (give_up_unsent(driver, driver->schedule.due_ns))
+        load_schedule_advance(&driver->schedule);
+
     load_connection *connection = driver->with_room;
     load_request *request = driver->spare;
     uint64_t due_ns = next_arrival_ns(driver);
-
     if (due_ns > driver->now_ns || !connection)
         return false;
     driver->is_idle = false;
@@ -224,9 +236,6 @@ static void expire(load_driver *driver)
         load_connection_abandon(request);
         recycle(driver, request);
     }
-    for (; expiry_ns(driver, next_arrival_ns(driver)) <= now_ns; load_schedule_advance(&driver->schedule))
-        load_tally_failure(&driver->tally, driver->schedule.due_ns, LOAD_UNSENT,
-                           "still waiting to be sent a whole time-out after it was due", now_ns);
 }
 
 /* ---- Waiting ---- */

@@ -1,130 +1,112 @@
-#include <json-c/json.h>
+#include <math.h>
 
+#include "client/ctl/report.h"
 #include "common/clock.h"
 #include "loadtest/report.h"
 
-#define put json_object_object_add
-
-static json_object *number(double value)
+static void put_positive_or_null(json_object *object, const char *key, double value)
 {
-    char text[32];
-
-    snprintf(text, sizeof text, "%.10g", value); /* json-c's own 17 digits would show rounding noise */
-    return json_object_new_double_s(value, text);
+    pd_put_real(object, key, value > 0 ? value : NAN);
 }
 
-static json_object *number_or_null(double value)
+static void put_text_or_null(json_object *object, const char *key, const char *text)
 {
-    return value > 0 ? number(value) : NULL;
+    if (text)
+        pd_put_text(object, key, text);
+    else
+        pd_put_null(object, key);
 }
 
-static json_object *microseconds(double ns)
+static void put_us(json_object *object, const char *key, double ns)
 {
-    return number(ns / PD_MICROSECOND);
+    pd_put_real(object, key, ns / PD_MICROSECOND);
 }
 
-static json_object *times(const pd_histogram *histogram)
+static void put_times(json_object *times, const pd_histogram *histogram)
 {
-    json_object *object = json_object_new_object();
-
-    put(object, "mean", microseconds(pd_histogram_mean(histogram)));
+    put_us(times, "mean", pd_histogram_mean(histogram));
     for (const load_percentile *at = load_percentiles; at < load_percentiles + LOAD_PERCENTILES; at++)
-        put(object, at->key, microseconds((double)pd_histogram_percentile(histogram, at->percent)));
-    return object;
+        put_us(times, at->key, (double)pd_histogram_percentile(histogram, at->percent));
 }
 
-static json_object *split(const load_result *result)
+static void put_split(json_object *split, const load_result *result)
 {
-    json_object *object = json_object_new_object();
-
     for (load_measure part = LOAD_FIRST_PART; part <= LOAD_LAST_PART; part++)
         if (result->measures[part].count)
-            put(object, load_measure_names[part], times(&result->measures[part]));
-    return object;
+            put_times(pd_put_object(split, load_measure_names[part]), &result->measures[part]);
 }
 
-static json_object *errors_by_cause(const load_result *result)
+static void put_causes(json_object *causes, const load_result *result)
 {
-    json_object *object = json_object_new_object();
-
     for (load_cause cause = 0; cause < LOAD_CAUSES; cause++)
-        put(object, load_cause_names[cause], json_object_new_uint64(result->failures[cause].count));
-    return object;
+        pd_put_count(causes, load_cause_names[cause], result->failures[cause].count);
 }
 
-static json_object *generator(const load_result *result)
+static void put_generator(json_object *generator, const load_result *result)
 {
-    json_object *object = json_object_new_object();
-
-    put(object, "limited", json_object_new_boolean(load_result_generator_limit(result) != NULL));
-    put(object, "cpu_us_per_request", microseconds(load_result_per_request(result, result->cpu_ns)));
-    put(object, "busy_us_per_request", microseconds(load_result_per_request(result, result->busy_ns)));
-    put(object, "busiest_thread", number(result->busiest));
-    return object;
+    pd_put_flag(generator, "limited", load_result_generator_limit(result) != NULL);
+    put_us(generator, "cpu_us_per_request", load_result_per_request(result, result->cpu_ns));
+    put_us(generator, "busy_us_per_request", load_result_per_request(result, result->busy_ns));
+    pd_put_real(generator, "busiest_thread", result->busiest);
 }
 
-static json_object *step_object(const load_step *step)
+static void put_step(json_object *object, const load_step *step)
 {
-    json_object *object = json_object_new_object(), *latency = json_object_new_object();
+    pd_put_real(object, "load", step->load);
+    pd_put_flag(object, "met", step->met);
+    pd_put_flag(object, "generator_limited", step->generator_limited);
+    pd_put_count(object, "errors", step->errors);
+    pd_put_real(object, "throughput", step->throughput);
+    put_positive_or_null(object, "mean_batch", step->mean_batch);
 
+    json_object *latency = pd_put_object(object, "latency_us");
     for (size_t i = 0; i < LOAD_PERCENTILES; i++)
-        put(latency, load_percentiles[i].key, microseconds((double)step->latency_ns[i]));
-    put(object, "load", number(step->load));
-    put(object, "met", json_object_new_boolean(step->met));
-    put(object, "errors", json_object_new_uint64(step->errors));
-    put(object, "throughput", number(step->throughput));
-    put(object, "mean_batch", number_or_null(step->mean_batch));
-    put(object, "latency_us", latency);
-    put(object, "generator_limited", json_object_new_boolean(step->generator_limited));
-    return object;
+        put_us(latency, load_percentiles[i].key, (double)step->latency_ns[i]);
 }
 
-static json_object *sweep_object(const load_sweep *sweep)
+static void put_sweep(json_object *object, const load_sweep *sweep)
 {
-    json_object *object = json_object_new_object(), *steps = json_object_new_array();
     const load_step *best = load_sweep_best(sweep);
 
+    pd_put_text(object, "kind", load_sweep_names[sweep->kind]);
+    put_positive_or_null(object, "best", best ? best->load : 0);
+
+    json_object *steps = pd_put_list(object, "steps");
     for (size_t i = 0; i < sweep->step_count; i++)
-        json_object_array_add(steps, step_object(&sweep->steps[i]));
-    put(object, "kind", json_object_new_string(load_sweep_names[sweep->kind]));
-    put(object, "best", best ? number(best->load) : NULL);
-    put(object, "steps", steps);
-    return object;
+        put_step(pd_append_object(steps), &sweep->steps[i]);
 }
 
 static void put_workload(json_object *object, const load_result *result)
 {
-    put(object, "model", json_object_new_string(result->model.text));
-    put(object, "address", json_object_new_string(result->address.text));
-    put(object, "connections", json_object_new_uint64(result->connections));
-    put(object, "threads", json_object_new_uint64(result->threads));
-    put(object, "in_flight", json_object_new_uint64(result->in_flight));
-    put(object, "rows", json_object_new_uint64(result->rows));
-    put(object, "rate", number_or_null(result->rate));
-    put(object, "arrivals", result->rate > 0 ? json_object_new_string(result->poisson ? "poisson" : "even") : NULL);
-    put(object, "think_us", microseconds((double)result->think_ns));
-    put(object, "duration_s", number((double)result->duration_ns / PD_SECOND));
+    pd_put_text(object, "model", result->model.text);
+    pd_put_text(object, "address", result->address.text);
+    pd_put_count(object, "connections", result->connections);
+    pd_put_count(object, "threads", result->threads);
+    pd_put_count(object, "in_flight", result->in_flight);
+    pd_put_count(object, "rows", result->rows);
+    put_positive_or_null(object, "rate", result->rate);
+    put_text_or_null(object, "arrivals", result->rate == 0 ? NULL : result->poisson ? "poisson" : "even");
+    put_us(object, "think_us", (double)result->think_ns);
+    pd_put_real(object, "duration_s", (double)result->duration_ns / PD_SECOND);
 }
 
 void load_report_json(const load_report *report, FILE *out)
 {
     const load_result *result = report->result;
-    json_object *object = json_object_new_object();
+    json_object *object = pd_report_new();
 
     put_workload(object, result);
-    put(object, "requests", json_object_new_uint64(load_result_requests(result)));
-    put(object, "errors", json_object_new_uint64(load_result_errors(result)));
-    put(object, "throughput", number(load_result_throughput(result)));
-    put(object, "mean_batch", number_or_null(load_result_mean_batch(result)));
-    put(object, "latency_us", times(&result->measures[LOAD_LATENCY]));
-    put(object, "split_us", split(result));
-    put(object, "errors_by_cause", errors_by_cause(result));
-    put(object, "generator", generator(result));
-    put(object, "failure", report->met ? NULL : json_object_new_string(report->why.message));
+    pd_put_count(object, "requests", load_result_requests(result));
+    pd_put_count(object, "errors", load_result_errors(result));
+    pd_put_real(object, "throughput", load_result_throughput(result));
+    put_positive_or_null(object, "mean_batch", load_result_mean_batch(result));
+    put_times(pd_put_object(object, "latency_us"), &result->measures[LOAD_LATENCY]);
+    put_split(pd_put_object(object, "split_us"), result);
+    put_causes(pd_put_object(object, "errors_by_cause"), result);
+    put_generator(pd_put_object(object, "generator"), result);
+    put_text_or_null(object, "failure", report->met ? NULL : report->why.message);
     if (report->sweep)
-        put(object, "sweep", sweep_object(report->sweep));
-    fprintf(out, "%s\n",
-            json_object_to_json_string_ext(object, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED |
-                                                       JSON_C_TO_STRING_NOSLASHESCAPE));
+        put_sweep(pd_put_object(object, "sweep"), report->sweep);
+    fprintf(out, "%s\n", pd_report_json(object));
     json_object_put(object);
 }

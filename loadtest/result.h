@@ -24,7 +24,7 @@ typedef enum {
 extern const char *const load_measure_names[LOAD_MEASURES];
 
 typedef enum {
-    LOAD_UNSENT, /* still in the backlog a whole time-out after it was due */
+    LOAD_UNSENT, /* still not sent a whole time-out after it was due */
     LOAD_TIMED_OUT,
     LOAD_OVERLOADED,
     LOAD_UNAVAILABLE,

@@ -1,10 +1,10 @@
 #include "loadtest/saved.h"
 
 #include <inttypes.h>
-#include <json-c/json.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "client/ctl/report.h"
 #include "common/file.h"
 
 #define FORMAT "predictload"
@@ -52,89 +52,75 @@ static const layout fine = {PD_HISTOGRAM_BUCKETS, 0}, coarse = {LOAD_COARSE_BUCK
 
 /* ---- Writing ---- */
 
-static json_object *field_to_json(field_type type, const void *value)
+static void put_field(json_object *object, const field *at, const void *value)
 {
-    switch (type) {
-    case WHOLE:
-        return json_object_new_uint64(*(const uint64_t *)value);
-    case REAL:
-        return json_object_new_double(*(const double *)value);
-    case FLAG:
-        return json_object_new_boolean(*(const bool *)value);
-    default:
-        return json_object_new_string(((const load_line *)value)->text);
-    }
+    if (at->type == WHOLE)
+        pd_put_count(object, at->key, *(const uint64_t *)value);
+    else if (at->type == REAL)
+        pd_put_real(object, at->key, *(const double *)value);
+    else if (at->type == FLAG)
+        pd_put_flag(object, at->key, *(const bool *)value);
+    else
+        pd_put_text(object, at->key, ((const load_line *)value)->text);
 }
 
 static json_object *put_fields(json_object *object, const field fields[], const void *owner)
 {
     for (; fields->key; fields++)
-        json_object_object_add(object, fields->key, field_to_json(fields->type, (const char *)owner + fields->offset));
+        put_field(object, fields, (const char *)owner + fields->offset);
     return object;
 }
 
-static json_object *counts_to_json(const field fields[], const void *owner, const uint64_t buckets[], layout shape)
+static void put_buckets(json_object *object, const uint64_t buckets[], layout shape)
 {
-    json_object *object = put_fields(json_object_new_object(), fields, owner), *pairs = json_object_new_array();
+    json_object *counts = pd_put_object(object, "buckets");
+    char value[24];
 
     for (size_t i = 0; i < shape.count; i++) {
         if (!buckets[i])
             continue;
-        json_object *pair = json_object_new_array_ext(2);
-        json_object_array_add(pair, json_object_new_uint64(pd_histogram_bucket_low(i << shape.coarse_bits)));
-        json_object_array_add(pair, json_object_new_uint64(buckets[i]));
-        json_object_array_add(pairs, pair);
+        snprintf(value, sizeof value, "%" PRIu64, pd_histogram_bucket_low(i << shape.coarse_bits));
+        pd_put_count(counts, value, buckets[i]);
     }
-    json_object_object_add(object, "buckets", pairs);
-    return object;
 }
 
-static json_object *failures_to_json(const load_failures failures[])
+static void put_failures(json_object *object, const load_failures failures[])
 {
-    json_object *object = json_object_new_object();
-
     for (load_cause cause = 0; cause < LOAD_CAUSES; cause++)
         if (failures[cause].count)
-            json_object_object_add(object, load_cause_names[cause],
-                                   put_fields(json_object_new_object(), failure_fields, &failures[cause]));
-    return object;
+            put_fields(pd_put_object(object, load_cause_names[cause]), failure_fields, &failures[cause]);
 }
 
-static json_object *measures_to_json(const pd_histogram measures[])
+static void put_measures(json_object *object, const pd_histogram measures[])
 {
-    json_object *object = json_object_new_object();
-
-    for (load_measure at = 0; at < LOAD_MEASURES; at++)
-        json_object_object_add(object, load_measure_names[at],
-                               counts_to_json(histogram_fields, &measures[at], measures[at].buckets, fine));
-    return object;
+    for (load_measure at = 0; at < LOAD_MEASURES; at++) {
+        json_object *entry = pd_put_object(object, load_measure_names[at]);
+        put_buckets(put_fields(entry, histogram_fields, &measures[at]), measures[at].buckets, fine);
+    }
 }
 
-static json_object *timeline_to_json(const load_timeline *timeline)
+static void put_timeline(json_object *object, const load_timeline *timeline)
 {
-    json_object *object = put_fields(json_object_new_object(), timeline_fields, timeline);
-    json_object *spans = json_object_new_array();
+    json_object *spans = pd_put_list(put_fields(object, timeline_fields, timeline), "spans");
     const load_span *end = timeline->spans + LOAD_SPANS;
 
     while (end > timeline->spans && end[-1].count == 0)
         end--;
     for (const load_span *span = timeline->spans; span < end; span++)
-        json_object_array_add(spans, counts_to_json(span_fields, span, span->buckets, coarse));
-    json_object_object_add(object, "spans", spans);
-    return object;
+        put_buckets(put_fields(pd_append_object(spans), span_fields, span), span->buckets, coarse);
 }
 
 void load_saved_write(const load_result *result, FILE *out)
 {
-    json_object *object = json_object_new_object();
+    json_object *object = pd_report_new();
 
-    json_object_object_add(object, "format", json_object_new_string(FORMAT));
-    json_object_object_add(object, "version", json_object_new_int(VERSION));
+    pd_put_text(object, "format", FORMAT);
+    pd_put_count(object, "version", VERSION);
     put_fields(object, result_fields, result);
-    json_object_object_add(object, "failures", failures_to_json(result->failures));
-    json_object_object_add(object, "histograms", measures_to_json(result->measures));
-    json_object_object_add(object, "timeline", timeline_to_json(&result->timeline));
-    fprintf(out, "%s\n", json_object_to_json_string_ext(object, JSON_C_TO_STRING_NOSLASHESCAPE));
+    put_failures(pd_put_object(object, "failures"), result->failures);
+    put_measures(pd_put_object(object, "histograms"), result->measures);
+    put_timeline(pd_put_object(object, "timeline"), &result->timeline);
+    fprintf(out, "%s\n", pd_report_json(object));
     json_object_put(object);
 }
 
@@ -188,16 +174,17 @@ static bool read_fields(json_object *object, const field fields[], void *owner, 
 static bool read_buckets(json_object *object, uint64_t buckets[], layout shape, uint64_t total, uint64_t max,
                          pd_error *err)
 {
-    json_object *pairs = member(object, "buckets", json_type_array);
+    json_object *counts = member(object, "buckets", json_type_object);
+    json_object_iter entry;
 
-    if (!pairs || total > COUNT_MAX)
+    if (!counts || total > COUNT_MAX)
         return fail_at("buckets", err);
-    for (size_t i = 0; i < json_object_array_length(pairs); i++) {
-        json_object *pair = json_object_array_get_idx(pairs, i);
-        uint64_t value, count;
+    json_object_object_foreachC(counts, entry)
+    {
+        char *end;
+        uint64_t value = strtoull(entry.key, &end, 10), count;
 
-        if (!json_object_is_type(pair, json_type_array) || !read_whole(json_object_array_get_idx(pair, 0), &value) ||
-            !read_whole(json_object_array_get_idx(pair, 1), &count) || value > max || count > total)
+        if (end == entry.key || *end || value > max || !read_whole(entry.val, &count) || count > total)
             return fail_at("buckets", err);
         buckets[PD_MIN(pd_histogram_bucket(value) >> shape.coarse_bits, shape.count - 1)] += count;
         total -= count;

@@ -38,13 +38,11 @@ void load_timeline_merge(load_timeline *into, const load_timeline *from)
 uint64_t load_span_percentile(const load_span *span, double percent)
 {
     uint64_t rank = pd_percentile_rank(span->count, percent);
-    size_t bucket = 0;
 
     if (rank == span->count)
         return span->max_ns;
-    for (uint64_t seen = span->buckets[0]; seen < rank; seen += span->buckets[bucket])
-        bucket++;
 
+    size_t bucket = pd_bucket_of_rank(span->buckets, rank);
     uint64_t middle_ns = pd_histogram_bucket_low((2 * bucket + 1) << (LOAD_COARSE_BITS - 1));
     return PD_MIN(middle_ns, span->max_ns);
 }

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-sys.path.append(str(Path(__file__).resolve().parents[2] / "loadtest"))
+sys.path.append(str(Path(__file__).resolve().parents[2] / "loadtest/check"))
 
 from mock_daemon import MockDaemon
 

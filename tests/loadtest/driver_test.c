@@ -64,7 +64,9 @@ bool load_connection_send(load_request *request, load_feed *feed, pd_error *err)
     world.now_ns += world.send_ns;
     if (world.stall_blocks && after_stall(world.now_ns) > world.now_ns) {
         world.on_wait(world.context);
-        world.now_ns = world.resume_ns;
+        world.now_ns = PD_MIN(world.resume_ns, world.now_ns + workload.timeout_ns);
+        if (world.now_ns < world.resume_ns)
+            return pd_fail(err, PD_TIMED_OUT, "no room");
     }
     request->ticket =
         after_stall(world.now_ns + world.delay_ns + world.spread_ns * (world.sent++ * 617 % 1000 + 1) / 1000);
@@ -281,6 +283,19 @@ START_TEST(silent_daemon_fails_every_request_that_was_due)
 }
 END_TEST
 
+START_TEST(daemon_that_never_reads_does_not_prolong_the_run)
+{
+    workload.rate = _i == 0 ? 0 : 1000;
+    workload.connections = 100;
+    world.stall_blocks = true;
+    stall(0, 1000000);
+    run();
+
+    ck_assert_uint_eq(load_result_errors(&result), _i == 0 ? 100 : 4000);
+    ck_assert_uint_le(world.now_ns, BEGIN_NS + workload.duration_ns + 2 * workload.timeout_ns);
+}
+END_TEST
+
 START_TEST(quick_refusals_do_not_flatter_the_tail)
 {
     workload.rate = 1000;
@@ -386,6 +401,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, warm_up_is_left_out);
     tcase_add_test(tests, stall_that_outlasts_the_run_is_still_counted);
     tcase_add_test(tests, silent_daemon_fails_every_request_that_was_due);
+    tcase_add_loop_test(tests, daemon_that_never_reads_does_not_prolong_the_run, 0, 2);
     tcase_add_test(tests, quick_refusals_do_not_flatter_the_tail);
     tcase_add_test(tests, overloaded_daemon_is_not_blamed_on_the_generator);
     tcase_add_loop_test(tests, generator_that_cannot_keep_up_says_so, 0, 2);

@@ -78,7 +78,7 @@ def histograms(**latency):
         ({"histograms": []}, '"latency"'),
         (histograms(count=101), '"buckets"'),
         (histograms(max=1), '"buckets"'),
-        (histograms(buckets=[[1]]), '"buckets"'),
+        (histograms(buckets={"3e2": 100}), '"buckets"'),
         ({"timeline": {"width_bits": 64, "spans": []}}, '"timeline"'),
     ],
 )
@@ -116,7 +116,7 @@ def test_page_is_self_contained_and_names_stay_text(load, mock, tmp_path):
 
 
 def test_page_of_a_run_with_no_requests_has_no_undefined_numbers(load, tmp_path):
-    empty = {"count": 0, "max": 0, "sum": 0, "buckets": []}
+    empty = {"count": 0, "max": 0, "sum": 0, "buckets": {}}
     nothing = dict.fromkeys(histograms()["histograms"], empty)
     saved = edited(tmp_path, histograms=nothing, duration_ns=0, delivered=0, failures={})
     load.raw("--merge", saved, "--html", tmp_path / "a.html", status=1)

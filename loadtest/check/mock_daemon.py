@@ -16,7 +16,7 @@ from typing import Any, Self
 
 from google.protobuf import descriptor_pb2, message_factory  # type: ignore[import-untyped]
 
-PROTO = Path(__file__).resolve().parent.parent / "proto"
+PROTO = Path(__file__).resolve().parents[2] / "proto"
 PREFIX = struct.Struct("<I")
 POLL_SECONDS = 0.002  # before a reply is due; a sleep would overrun
 
