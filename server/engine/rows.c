@@ -47,7 +47,7 @@ static const pd_shape *input_shape(const pd_node *node, size_t input)
     return &node->proof->inputs[input].value->shape;
 }
 
-static bool has_rows_on(const pd_node *node, size_t input, size_t axis)
+bool pd_has_rows_on(const pd_node *node, size_t input, size_t axis)
 {
     pd_rows rows = pd_input_rows(node, input);
 
@@ -56,7 +56,7 @@ static bool has_rows_on(const pd_node *node, size_t input, size_t axis)
 
 bool pd_axis_follows_batch(const pd_node *node, size_t input, size_t axis)
 {
-    return node->graph->compiler->is_batch_fixed || has_rows_on(node, input, axis);
+    return node->graph->compiler->is_batch_fixed || pd_has_rows_on(node, input, axis);
 }
 
 /* Every claim on an output must agree. */
@@ -79,7 +79,7 @@ static void claim(pd_node *node, size_t output, size_t axis, size_t run, int64_t
 
 void pd_carry_axis(pd_node *node, size_t input, size_t from_axis, size_t output, size_t to_axis)
 {
-    if (!has_rows_on(node, input, from_axis) || output >= node->output_count)
+    if (!pd_has_rows_on(node, input, from_axis) || output >= node->output_count)
         return;
     node->proof->claims[input].is_carried = true;
     claim(node, output, to_axis, pd_input_rows(node, input).run, input_shape(node, input)->dims[from_axis]);

@@ -59,6 +59,8 @@ static inline pd_rows pd_rows_mixed(const pd_node *culprit)
 /* PD_ROWS_NONE in an emitted node. */
 pd_rows pd_input_rows(const pd_node *node, size_t input);
 
+bool pd_has_rows_on(const pd_node *node, size_t input, size_t axis);
+
 /* The power of N in an element of a constant input. */
 int64_t pd_input_power(const pd_node *node, size_t input, size_t element);
 

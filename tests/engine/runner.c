@@ -257,7 +257,6 @@ static bool list_operators(pd_error *err)
         put_text(ops[i]->domain);
         put_text(ops[i]->note);
         put(!(ops[i]->flags & PD_OP_INTERNAL));
-        put((ops[i]->flags & PD_OP_FLOAT_ONLY) != 0);
     }
     return true;
 }

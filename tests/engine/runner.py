@@ -109,9 +109,9 @@ class Engine:
         return self._word() / repeats, [ns / repeats for ns in self._words()]
 
     def operators(self):
-        """Give (name, domain, note, is_public, is_float_only) for each row of the operator table."""
+        """Give (name, domain, note, is_public) for each row of the operator table."""
         self._ask(LIST_OPERATORS)
-        return [(self._text(), self._text(), self._text(), self._word(), self._word()) for _ in range(self._word())]
+        return [(self._text(), self._text(), self._text(), self._word()) for _ in range(self._word())]
 
     def close(self):
         """Fail if the program did, as it does when a sanitizer finds a leak."""

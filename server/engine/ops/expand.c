@@ -49,18 +49,15 @@ static bool compile_tile(pd_node *node)
     const pd_value *x = node->inputs[0];
     pd_selection all = pd_select_all(&x->shape), repeated = {2 * x->shape.rank};
     pd_shape repeats, shape = x->shape;
-    pd_rows rows = pd_input_rows(node, 0);
 
     if (!read_sizes(node, &repeats))
         return false;
     if (repeats.rank != shape.rank)
         return pd_refuse(node, "it has %zu repeats for %zu axes", repeats.rank, shape.rank);
     for (size_t axis = 0; axis < shape.rank; axis++) {
-        bool has_rows = rows.kind == PD_ROWS_AXIS && rows.axis == axis;
-
         if (__builtin_mul_overflow(all.sizes[axis], repeats.dims[axis], &shape.dims[axis]))
             return pd_refuse(node, "%lld repeats are too many", (long long)repeats.dims[axis]);
-        if (pd_input_power(node, 1, axis) && all.sizes[axis] == 1 && !has_rows)
+        if (pd_input_power(node, 1, axis) && all.sizes[axis] == 1 && !pd_has_rows_on(node, 0, axis))
             pd_carry_size(node, 1, axis, 0, axis);
         repeated.sizes[2 * axis] = repeats.dims[axis];
         repeated.sizes[2 * axis + 1] = all.sizes[axis];

@@ -109,7 +109,7 @@ static bool compile_slice(pd_node *node)
         cut_axis(&c, axis, start, end, step);
 
         /* "To the end" is any very large number, or the batch size itself. */
-        bool ends_at_batch = node->inputs[2] && pd_input_power(node, 2, i) && pd_axis_follows_batch(node, 0, axis);
+        bool ends_at_batch = pd_input_power(node, 2, i) && pd_has_rows_on(node, 0, axis);
         if (start != 0 || step != 1 || (end < INT32_MAX && !ends_at_batch))
             narrowed |= 1U << axis;
         else if (ends_at_batch)
