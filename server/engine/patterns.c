@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "engine/passes.h"
+#include "kernels/reduce.h"
 
 /* Exporters print constants such as 1/6 with as few as six digits. */
 static bool is_near(float found, float expected)
@@ -71,6 +72,24 @@ static bool has_parameters(const pd_value *applied, float alpha, float beta)
     return is_near(activation->alpha, alpha) && is_near(activation->beta, beta);
 }
 
+/* The operand beside x, if `value` is this operator on x and something else; or NULL. */
+static pd_value *beside(const pd_value *value, const char *op, const pd_value *x)
+{
+    const pd_node *node = pd_producer(value, op);
+
+    return !node ? NULL : node->inputs[0] == x ? node->inputs[1] : node->inputs[1] == x ? node->inputs[0] : NULL;
+}
+
+/* value = sqrt(2 / pi) * (x + 0.044715 * x^3) */
+static bool is_gelu_cubic(pd_value *value, const pd_value *x)
+{
+    float outer, inner;
+    pd_value *term = value ? beside(without_factor(value, &outer), "Add", x) : NULL;
+
+    return term && argument_of(beside(without_factor(term, &inner), "Mul", x), PD_UNARY_SQUARE) == x &&
+           is_near(outer, 0.7978846F) && is_near(inner, 0.044715F);
+}
+
 /* Whether x * gate = *factor * activation(x). */
 static bool match_gate(const pd_value *x, const pd_value *gate, pd_activation *activation, float *factor)
 {
@@ -89,6 +108,9 @@ static bool match_gate(const pd_value *x, const pd_value *gate, pd_activation *a
         *factor = 6;
     } else if (is_multiple(argument_of(without_term(gate, 1), PD_UNARY_ERF), x, (float)M_SQRT1_2)) {
         activation->kind = PD_UNARY_GELU;
+        *factor = 2;
+    } else if (is_gelu_cubic(argument_of(without_term(gate, 1), PD_UNARY_TANH), x)) {
+        activation->kind = PD_UNARY_GELU_TANH;
         *factor = 2;
     }
     return activation->kind != PD_UNARY_IDENTITY;
@@ -134,22 +156,17 @@ static pd_value *match_undone_factor(pd_node *node)
 /* value = the mean of result along its last axis, which is kept; or NULL. */
 static pd_value *averaged(const pd_value *value)
 {
-    const pd_node *mean = pd_producer(value, "ReduceMean");
+    pd_node *sum = pd_producer(value, "ReduceMiddle");
 
-    if (!mean || value->shape.rank == 0)
+    if (!sum || pd_attribute_int(sum, "kind", 0) != PD_REDUCE_SUM)
         return NULL;
 
-    pd_shape expected = mean->inputs[0]->shape;
-    expected.dims[value->shape.rank - 1] = 1;
-    return pd_shape_equal(&expected, &value->shape) ? mean->inputs[0] : NULL;
-}
-
-static pd_value *layer_norm(pd_node *node, pd_value *x, float epsilon, pd_value *scale, pd_value *bias)
-{
-    int64_t width = x->shape.dims[x->shape.rank - 1];
-
-    scale = PD_EMIT(node, "Expand", scale, pd_constant_ints(node, &width, 1));
-    return PD_EMIT_WITH(node, "LayerNormalization", PD_ATTRIBUTES(PD_FLOAT("epsilon", epsilon)), x, scale, bias);
+    pd_shape kept = sum->inputs[0]->shape;
+    int64_t width = kept.dims[kept.rank - 1];
+    kept.dims[kept.rank - 1] = 1;
+    return pd_shape_equal(&kept, &value->shape) && is_near(pd_attribute_float(sum, "scale", 1), 1 / (float)width)
+               ? sum->inputs[0]
+               : NULL;
 }
 
 /* (x - mean(x)) / sqrt(mean((x - mean(x))^2) + epsilon) */
@@ -163,22 +180,31 @@ static pd_value *match_standardisation(pd_node *node)
     if (!centring || !variance || averaged(centring->inputs[1]) != centring->inputs[0] ||
         argument_of(averaged(variance), PD_UNARY_SQUARE) != node->inputs[0])
         return NULL;
-    return layer_norm(node, centring->inputs[0], epsilon, pd_constant_float(node, 1), NULL);
+
+    pd_value *x = centring->inputs[0];
+    return PD_EMIT_WITH(node, "Standardize",
+                        PD_ATTRIBUTES(PD_INT("axis", (int64_t)x->shape.rank - 1), PD_FLOAT("epsilon", epsilon)), x);
 }
 
-/* A scale or a bias after a LayerNormalization that has no bias yet. */
+/* A scale or a bias, one for each element of the last axis, after a standardisation that has no bias yet. */
 static pd_value *match_norm_parameter(pd_node *node, bool is_scale)
 {
-    for (size_t side = 0; side < 2; side++) {
-        pd_node *norm = pd_producer(node->inputs[side], "LayerNormalization");
-        pd_value *parameter = node->inputs[1 - side];
+    const pd_shape *shape = &node->outputs[0]->shape;
 
-        if (!norm || norm->outputs[0] != node->inputs[side] || norm->inputs[2] || !norm->inputs[1]->data ||
-            !parameter->data || !pd_shape_equal(&parameter->shape, &norm->inputs[1]->shape))
+    for (size_t side = 0; side < 2; side++) {
+        pd_node *norm = pd_producer(node->inputs[side], "Standardize");
+        pd_value *given = node->inputs[1 - side];
+
+        if (!norm || norm->inputs[2] || !pd_shape_equal(&node->inputs[side]->shape, shape) || !given->data ||
+            pd_attribute_int(norm, "axis", 0) != (int64_t)shape->rank - 1 || given->shape.rank == 0 ||
+            (int64_t)given->count != shape->dims[shape->rank - 1] ||
+            (int64_t)given->count != given->shape.dims[given->shape.rank - 1])
             continue;
 
-        pd_value *scale = is_scale ? PD_EMIT(node, "Mul", norm->inputs[1], parameter) : norm->inputs[1];
-        return pd_emit_again(norm, (pd_value *[]){norm->inputs[0], scale, is_scale ? NULL : parameter}, 0);
+        pd_value *scale = norm->inputs[1];
+        if (is_scale)
+            scale = scale ? PD_EMIT(node, "Mul", scale, given) : given;
+        return pd_emit_again(norm, (pd_value *[]){norm->inputs[0], scale, is_scale ? NULL : given}, 0);
     }
     return NULL;
 }

@@ -193,7 +193,9 @@ static bool find_operator(reader *r, pd_source_node *node, const Onnx__NodeProto
     for (size_t i = 0; i < r->model->n_opset_import; i++)
         if (strcmp(plain_domain(r->model->opset_import[i]->domain), domain) == 0)
             node->opset = r->model->opset_import[i]->version;
-    if (!*domain && node->opset < OLDEST_OPSET)
+
+    /* Opset 7 changed only attributes and broadcasting, and some operators, such as Not, have no newer version. */
+    if (!*domain && node->opset < OLDEST_OPSET && (proto->n_attribute || proto->n_input != 1))
         return pd_fail(r->err, PD_BAD_MODEL, "its opset is %lld; convert the model to opset %d or later",
                        (long long)node->opset, OLDEST_OPSET);
     return true;

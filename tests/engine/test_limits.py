@@ -95,13 +95,13 @@ def test_a_very_long_and_wide_graph_compiles(engine):
 
 
 @pytest.mark.parametrize(
-    "build",
+    "make",
     [lambda g, x: g.Exp(x), lambda g, x: g.Transpose(x), lambda g, x: g.Concat(x, x, axis=0)],
     ids=["elementwise", "transpose", "concat"],
 )
-def test_one_long_step_pauses_as_it_goes(engine, build):
+def test_one_long_step_pauses_as_it_goes(engine, make):
     g = Graph()
-    engine.run(g.model(build(g, g.input([1000, 1000]))), [np.zeros((1000, 1000), np.float32)])
+    engine.run(g.model(make(g, g.input([1000, 1000]))), [np.zeros((1000, 1000), np.float32)])
     assert engine.pauses >= 8
 
 

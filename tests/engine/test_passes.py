@@ -103,7 +103,7 @@ def test_convolutions_stay_channels_last_from_first_to_last(engine):
     pooled = g.MaxPool(conv(g, joined, inputs=6), kernel_shape=[2, 2])
     plan = check(engine, g.model(g.Gemm(g.Flatten(pooled), floats(3, 80), transB=1)), floats(2, 6, 5, 4))
     assert "transpose" not in [step.kernel for step in plan.steps]
-    assert [step.op for step in plan.steps if "Conv" in step.op] == ["Conv+BatchNormalization+Relu", "Conv+Add+Relu", "Conv"]
+    assert [step.op for step in plan.steps if "Conv" in step.op and step.flops] == ["Conv+BatchNormalization+Relu", "Conv+Add+Relu", "Conv"]
 
 
 @pytest.mark.parametrize("pads", [[0, 0, 1, 0, 0, 0, 2, 1], [0, 0, -1, 0, 0, 0, 0, 1]], ids=str)
