@@ -58,7 +58,7 @@ static bool compile_gather_elements(pd_node *node)
 
     if (!pd_axis(node, pd_attribute_int(node, "axis", 0), rank, &axis) || !pd_require_rank(node, 1, rank, rank))
         return false;
-    pd_carry_axes(node, 0, 0, 1U << axis);
+    pd_carry_axes(node, 0, 0, 1U << axis | pd_axes_without_batch(node, 1));
     pd_carry_axes(node, 1, 0, 0);
 
     pd_value *places = pd_locate_elements(node, indices, &x->shape, axis, true);

@@ -130,6 +130,15 @@ pd_value *pd_locate_elements(pd_node *node, pd_value *indices, const pd_shape *d
         &(pd_addressing){{&data->dims[axis], 1}, {&stride, 1}, base_places(node, &indices->shape, strides), wraps});
 }
 
+unsigned pd_axes_without_batch(const pd_node *node, size_t input)
+{
+    unsigned axes = 0;
+
+    for (size_t axis = 0; axis < node->inputs[input]->shape.rank; axis++)
+        axes |= (unsigned)!pd_axis_follows_batch(node, input, axis) << axis;
+    return axes;
+}
+
 static bool check_tuples(pd_node *node, const pd_shape *indices, const pd_shape *data, size_t batch_axes)
 {
     bool suits = batch_axes < PD_MIN(indices->rank, data->rank) && indices->dims[indices->rank - 1] >= 1 &&

@@ -29,6 +29,9 @@ pd_value *pd_locate_elements(pd_node *node, pd_value *indices, const pd_shape *d
 /* As in GatherND. Refuses indices that do not suit `data`; *result is the shape of what they address. */
 pd_value *pd_locate_tuples(pd_node *node, pd_value *indices, const pd_shape *data, size_t batch_axes, pd_shape *result);
 
+/* The axes on which an input of indices would not grow with the batch, and so would reach the first row only. */
+unsigned pd_axes_without_batch(const pd_node *node, size_t input);
+
 /* Sees x as [outer, places, slice], its places being axes [from, to), and gives [outer, places->count, slice]. */
 pd_value *pd_take(pd_node *node, pd_value *x, size_t from, size_t to, pd_value *places);
 

@@ -36,7 +36,11 @@ static stretch clip_window(const pd_window_axis *axis, int64_t output, bool coun
 {
     int64_t start = output * axis->stride - axis->pad_before, skipped = taps_before(axis, start, 0);
     int64_t taps = taps_before(axis, start, axis->input) - skipped;
-    int64_t weight = counts_padding ? taps_before(axis, start, axis->input + axis->pad_after) : taps;
+
+    /* Taps that ceil_mode puts past the padding do not count in PyTorch. ONNX's tests count them in a dilated
+     * window, which no framework exports. */
+    int64_t padded = axis->dilation > 1 ? axis->kernel : taps_before(axis, start, axis->input + axis->pad_after);
+    int64_t weight = counts_padding ? padded : taps;
 
     return (stretch){1, taps ? (size_t)(start + skipped * axis->dilation) : 0, (size_t)taps, (float)weight};
 }

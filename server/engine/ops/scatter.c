@@ -144,7 +144,7 @@ static bool compile_scatter_elements(pd_node *node)
     if (!pd_axis(node, pd_attribute_int(node, "axis", 0), rank, &axis) || !pd_require_rank(node, 1, rank, rank))
         return false;
     for (size_t input = 0; input < 3; input++)
-        pd_carry_axes(node, input, 0, 1U << axis);
+        pd_carry_axes(node, input, 0, 1U << axis | pd_axes_without_batch(node, 1));
     return scatter(node, pd_locate_elements(node, indices, &x->shape, axis, true), &indices->shape);
 }
 

@@ -2,43 +2,51 @@
 #include "kernels/isa/vec_math.h"
 #include "kernels/isa/vec_reduce.h"
 
-/* The sum of exp(x - shift), in every lane. Keeps the terms in y and *tail, unless y is NULL. */
-PD_INLINE vec sum_exponentials(float *y, vec *tail, const float *x, const vec_row *row, vec shift)
-{
-    vec sum = vec_select(row->in_tail, vec_exp_negative(vec_load_tail(x, row) - shift), vec_splat(0));
-
-    if (y)
-        *tail = sum;
-    for (size_t i = 0; i < row->body; i += PD_LANES) {
-        vec term = vec_exp_negative(vec_load(x + i) - shift);
-
-        if (y)
-            vec_store(y + i, term);
-        sum += term;
-    }
-    return vec_merge_lanes(PD_REDUCE_SUM, sum);
-}
-
 PD_INLINE vec row_max(const float *x, const vec_row *row)
 {
     return vec_reduce_row(PD_REDUCE_MAX, x, row, vec_splat(0));
 }
 
-__attribute__((nonnull)) static void softmax(float *y, const float *x, size_t rows, size_t length)
+static void softmax(float *y, const float *x, size_t rows, size_t length)
 {
     vec_row row = vec_row_of(length);
 
     for (size_t r = 0; r < rows; r++, x += length, y += length) {
-        vec tail, sum = sum_exponentials(y, &tail, x, &row, row_max(x, &row));
+        vec max = row_max(x, &row);
+        vec tail = vec_select(row.in_tail, vec_exp_negative(vec_load_tail(x, &row) - max), vec_splat(0)), sum = tail;
 
-        if (row.body) {
-            vec scale = 1 / sum;
+        for (size_t i = 0; i < row.body; i += PD_LANES) {
+            vec term = vec_exp_negative(vec_load(x + i) - max);
 
-            for (size_t i = 0; i < row.body; i += PD_LANES)
-                vec_store(y + i, vec_load(y + i) * scale);
+            vec_store(y + i, term);
+            sum += term;
         }
-        vec_store_part(y + row.body, row.body ? tail * (1 / sum) : tail / sum, row.tail);
+
+        vec scale = 1 / vec_merge_lanes(PD_REDUCE_SUM, sum);
+
+        for (size_t i = 0; i < row.body; i += PD_LANES)
+            vec_store(y + i, vec_load(y + i) * scale);
+        vec_store_part(y + row.body, tail * scale, row.tail);
     }
+}
+
+/* log(sum(exp(x - max))). The maximum's own 1 stays out of the sum, or a log-probability near 0 would round to 0. */
+PD_INLINE float log_total(const float *x, const vec_row *row, vec max)
+{
+    vec gap = vec_select(row->in_tail, vec_load_tail(x, row) - max, vec_splat(-INFINITY));
+    vec maxima = {0}, others = {0};
+
+    for (size_t i = 0;; i += PD_LANES) {
+        maxima += vec_select(gap == 0, vec_splat(1), vec_splat(0));
+        others += vec_select(gap == 0, vec_splat(0), vec_exp_negative(gap));
+        if (i == row->body)
+            break;
+        gap = vec_load(x + i) - max;
+    }
+
+    float excess = vec_sum(maxima) - 1 + vec_sum(others);
+
+    return excess > 1 ? logf(1 + excess) : vec_log1p_unit(vec_splat(excess))[0];
 }
 
 static void log_softmax(float *y, const float *x, size_t rows, size_t length)
@@ -47,7 +55,7 @@ static void log_softmax(float *y, const float *x, size_t rows, size_t length)
 
     for (size_t r = 0; r < rows; r++, x += length, y += length) {
         vec max = row_max(x, &row);
-        float log_sum = logf(sum_exponentials(NULL, NULL, x, &row, max)[0]);
+        float log_sum = log_total(x, &row, max);
 
         for (size_t i = 0; i < row.body; i += PD_LANES)
             vec_store(y + i, vec_load(x + i) - max - log_sum);
@@ -62,7 +70,7 @@ static void log_sum_exp(float *y, const float *x, size_t rows, size_t length)
     for (size_t r = 0; r < rows; r++, x += length) {
         vec max = row_max(x, &row);
 
-        y[r] = isinf(max[0]) ? max[0] : max[0] + logf(sum_exponentials(NULL, NULL, x, &row, max)[0]);
+        y[r] = isinf(max[0]) ? max[0] : max[0] + log_total(x, &row, max);
     }
 }
 

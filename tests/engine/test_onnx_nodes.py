@@ -1,0 +1,143 @@
+"""ONNX's own node tests. Those of the supported families pass; the rest pass or are refused by name at load."""
+
+import collections
+import re
+import warnings
+
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto, numpy_helper
+from onnx.backend.test.case.node import collect_testcases
+
+from engine.runner import BAD_MODEL, Refused
+
+FAMILIES = {
+    "elementwise": """Abs Acos Acosh Add And Asin Asinh Atan Atanh BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor
+        BitCast Cast CastLike Ceil Clip Cos Cosh Div Equal Erf Exp Expm1 Floor Greater GreaterOrEqual IsInf IsNaN Less
+        LessOrEqual Log Log1p Max Mean Min Mod Mul Neg Not Or Pow Reciprocal Round Sign Sin Sinh Sqrt Sub Sum Tan Where
+        Xor""",
+    "activations": """Celu Elu GeGLU Gelu HardSigmoid HardSwish Hardmax LeakyRelu LogSoftmax Mish PRelu Relu Selu Shrink
+        Sigmoid Softmax Softplus Softsign SwiGLU Swish Tanh ThresholdedRelu""",
+    "reductions": """ArgMax ArgMin CumProd CumSum LogCumSumExp ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax
+        ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare TopK""",
+    "shapes": """CenterCropPad Col2Im Concat Constant ConstantOfShape DepthToSpace Dropout Expand EyeLike Flatten Gather
+        GatherElements GatherND Identity OneHot Pad Range Reshape ReverseSequence Scatter ScatterElements ScatterND
+        Shape Size Slice SpaceToDepth Split Squeeze TensorScatter Tile Transpose Trilu Unsqueeze""",
+    "products": "Attention Conv ConvTranspose Einsum Gemm GRU LSTM MatMul RNN RotaryEmbedding",
+    "images": """AveragePool GlobalAveragePool GlobalLpPool GlobalMaxPool LpPool MaxPool MaxUnpool Resize Upsample""",
+    "normalisations": """BatchNormalization GroupNormalization InstanceNormalization LayerNormalization LpNormalization
+        LRN MeanVarianceNormalization RMSNormalization""",
+    "control": "If Loop",
+    "random": "Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike",
+    "scikit-learn": "ArrayFeatureExtractor Binarizer LabelEncoder",
+}
+REQUIRED_OPS = set(" ".join(FAMILIES.values()).split())
+RANDOM_OPS = set(FAMILIES["random"].split())
+REQUIRED_TYPES = {TensorProto.DataType.Value(name) for name in ["FLOAT", "BOOL"]} | {
+    TensorProto.DataType.Value(f"{sign}INT{bits}") for sign in ["", "U"] for bits in [8, 16, 32, 64]
+}
+
+# The inputs that are shapes or axes, which are bound as constants.
+SHAPE_INPUTS = {op: [1] for op in REQUIRED_OPS if op.startswith(("Reduce", "Cum"))} | {
+    **{op: [1] for op in "CenterCropPad Expand OneHot Reshape Split Squeeze Tile TopK Unsqueeze Upsample".split()},
+    "AffineGrid": [1],
+    "Col2Im": [1, 2],
+    "ConstantOfShape": [0],
+    "Dropout": [1, 2],
+    "Loop": [0, 1],
+    "MaxUnpool": [2],
+    "Pad": [1, 3],
+    "Range": [0, 1, 2],
+    "Resize": [1, 2, 3],
+    "Slice": [1, 2, 3, 4],
+}
+
+
+def all_cases():
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # they overflow on purpose
+        return {case.name: case for case in collect_testcases(None)}
+
+
+def nodes_of(graph):
+    for node in graph.node:
+        yield node
+        for attribute in node.attribute:
+            yield from nodes_of(attribute.g)
+
+
+def original(case, cases):
+    """The case of which this one spells out the operator as a function, or the case itself."""
+    return cases.get(re.sub(r"_expanded(_ver\d+)?$", "", case.name), case)
+
+
+def is_required(case, cases):
+    graph = case.model.graph
+    nodes = [*nodes_of(graph), *original(case, cases).model.graph.node]
+    types = {port.type.tensor_type.elem_type for port in [*graph.input, *graph.output]}
+    trains = "training_dropout" in case.name
+    return {node.op_type for node in nodes} <= REQUIRED_OPS and types <= REQUIRED_TYPES and not trains
+
+
+def as_array(value):
+    if isinstance(value, TensorProto):
+        return numpy_helper.to_array(value)
+    return value if isinstance(value, list) or value is None else np.asarray(value)
+
+
+def bind_shapes(case, cases):
+    """Gives the model with its shape inputs as weights, and the arrays that are left to send."""
+    model = onnx.ModelProto()
+    model.CopyFrom(case.model)
+    arrays = dict(zip((port.name for port in model.graph.input), map(as_array, case.data_sets[0][0]), strict=True))
+    for node in original(case, cases).model.graph.node:
+        for name in (node.input[i] for i in SHAPE_INPUTS.get(node.op_type, []) if i < len(node.input)):
+            if name in arrays:
+                model.graph.initializer.append(numpy_helper.from_array(arrays.pop(name), name))
+                model.graph.input.remove(next(port for port in model.graph.input if port.name == name))
+    return model, list(arrays.values())
+
+
+def names_its_cause(message, graph):
+    ports = [f'"{port.name}"' for port in [*graph.input, *graph.output, *graph.initializer]]
+    return any(name in message for name in [*ports, *(node.op_type for node in nodes_of(graph))])
+
+
+def compare(case, answers):
+    is_random = any(node.op_type in RANDOM_OPS for node in nodes_of(case.model.graph))
+    for got, want in zip(answers, map(as_array, case.data_sets[0][1]), strict=True):
+        assert (got.shape, got.dtype) == (want.shape, want.dtype)
+        if is_random:
+            assert set(got.flat) <= {0, 1}
+        elif want.dtype.kind == "f":
+            np.testing.assert_allclose(got, want, rtol=case.rtol, atol=case.atol)
+        else:
+            np.testing.assert_array_equal(got, want)
+
+
+def attempt(engine, case, cases):
+    """Says whether the case passed or was refused, and raises if it did neither properly."""
+    model, arrays = bind_shapes(case, cases)
+    try:
+        engine.load(model)
+        engine.compile([np.shape(array) for array in arrays])
+    except Refused as refusal:
+        assert not is_required(case, cases), f"refused: {refusal}"
+        assert refusal.code == BAD_MODEL and names_its_cause(str(refusal), model.graph), f"unnamed: {refusal}"
+        return "refused"
+    compare(case, engine.predict_together([arrays] * 2)[1] if arrays else engine.predict(arrays))
+    return "required" if is_required(case, cases) else "passed"
+
+
+def test_node_cases_pass_or_are_refused_by_name(engine):
+    cases, counts, failures = all_cases(), collections.Counter(), []
+    for case in cases.values():
+        try:
+            counts[attempt(engine, case, cases)] += 1
+        except Exception as error:
+            failures.append(f"{case.name}: {type(error).__name__}: {' '.join(str(error).split())[:300]}")
+    print(f"onnx {onnx.__version__}: {len(cases)} cases: {dict(counts)}")
+    if failures:
+        pytest.fail("\n".join([f"{len(failures)} cases failed", *failures]), pytrace=False)
+    assert counts["required"] > 1000
