@@ -16,6 +16,7 @@ add_subdirectory(proto)
 add_subdirectory(server)
 add_subdirectory(client)
 add_subdirectory(loadtest)
+include(cmake/Install.cmake)
 add_subdirectory(examples/cartpole)
 
 if(PREDICTD_TESTS)

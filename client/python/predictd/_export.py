@@ -21,7 +21,8 @@ def export(model: Any, example: Any, stem: Path) -> Path:
     except Error:
         raise
     except Exception as error:
-        raise ModelError(f"cannot export the {type(model).__name__}: {error}") from error
+        reason = str(error.__cause__ or error).strip().partition("\n")[0]  # torch wraps the cause in pages of advice
+        raise ModelError(f"cannot export the {type(model).__name__}: {reason}") from error
     raise ModelError(f"expected a model file, a Keras model or a torch module, not {type(model).__name__}")
 
 
@@ -44,19 +45,23 @@ def _save_torch(module: Any, example: Any, path: Path) -> Path:
     arguments = _as_tensors(_guess_example(module) if example is None else example, module)
     names = list(arguments) if isinstance(arguments, dict) else None
     arguments = arguments if isinstance(arguments, tuple) else (arguments,)
-
-    options: dict[str, Any]
-    if isinstance(module, torch.jit.ScriptModule):
-        names = names or [f"input_{index}" for index in range(len(arguments))]
-        options = {"dynamo": False, "dynamic_axes": {name: {0: "batch"} for name in names}}
-    else:
-        options = {"dynamo": True, "dynamic_shapes": _free_first_axes(arguments)}
+    options = {"dynamic_shapes": _free_first_axes(arguments), "input_names": names}
     try:
         with _evaluating(module), warnings.catch_warnings(action="ignore"):
-            torch.onnx.export(module, arguments, path, kwargs={}, input_names=names, verbose=False, **options)
+            _try_example(module, arguments)
+            # The exporter takes a last dict for keyword arguments.
+            torch.onnx.export(module, (*arguments, {}), path, dynamo=True, verbose=False, **options)
     except ImportError as error:
         raise ModelError(f"torch cannot export without {error.name}: pip install onnxscript") from error
     return path
+
+
+def _try_example(module: Any, arguments: tuple[Any, ...]) -> None:
+    try:
+        with sys.modules["torch"].no_grad():
+            module(*arguments)
+    except (IndexError, RuntimeError, TypeError, ValueError) as error:
+        raise ModelError(f"pass example=, a batch of inputs that the {type(module).__name__} takes: {error}") from error
 
 
 def _guess_example(module: Any) -> Any:

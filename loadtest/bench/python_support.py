@@ -1,0 +1,143 @@
+"""What the Python benchmarks share: their options, models, inputs, the peer and the report."""
+
+import argparse
+import json
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import models
+import numpy as np
+import onnxruntime  # type: ignore[import-untyped]
+import predictd
+from numpy.typing import NDArray
+
+Sample = tuple[NDArray[Any], ...]  # one array for each input
+Loop = Callable[[Sequence[Sample]], object]  # answers each sample in turn
+Row = dict[str, Any]
+
+TOLERANCE = 2e-4  # of an output's largest magnitude
+
+
+def make_parser(description: str | None, default_models: Sequence[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    parser.add_argument("models", nargs="*", default=list(default_models), help="built-in names or ONNX files")
+    parser.add_argument("--seconds", type=float, default=0.5, help="for each side of each figure")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    return parser
+
+
+def model_files(names: Sequence[str]) -> Iterator[tuple[str, Path]]:
+    with tempfile.TemporaryDirectory() as folder:
+        for name in names:
+            yield name, Path(name) if Path(name).is_file() else models.save(name, Path(folder))
+
+
+def make_samples(model: predictd.Model, count: int, seed: int = 0) -> list[Sample]:
+    """Dense random inputs, with 1 for each free dimension."""
+    random = np.random.default_rng(seed)
+
+    def draw(port: predictd.Port) -> NDArray[Any]:
+        shape = [1 if size is None else size for size in port.shape or ()]
+        values = random.standard_normal(shape) if port.dtype.kind == "f" else random.integers(0, 2, shape)
+        return np.array(values, port.dtype)
+
+    ports = model.inputs
+    return [tuple(map(draw, ports)) for _ in range(count)]
+
+
+class Peer:
+    """ONNX Runtime in this process, on one thread, with every graph optimisation."""
+
+    def __init__(self, path: Path) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.execution_mode = onnxruntime.ExecutionMode.ORT_SEQUENTIAL
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+        options.log_severity_level = 4
+        self.session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        self.inputs = [port.name for port in self.session.get_inputs()]
+        self.outputs = [port.name for port in self.session.get_outputs()]
+
+    def answer(self, sample: Sample) -> list[NDArray[Any]]:
+        return list(self.session.run(self.outputs, dict(zip(self.inputs, sample, strict=True))))
+
+    def check(self, sample: Sample, found: Any) -> None:
+        for mine, theirs in zip(found if isinstance(found, tuple) else [found], self.answer(sample), strict=True):
+            scale = np.abs(theirs[np.isfinite(theirs)]).max(initial=0) if theirs.dtype.kind == "f" else 0
+            np.testing.assert_allclose(mine, theirs, rtol=0, atol=TOLERANCE * scale, strict=True)
+
+    def loops(self, example: Sample) -> dict[str, Loop]:
+        """Each way to call it. A benchmark takes the fastest."""
+        return {"run": self._plain_loop(), "io_binding": self._bound_loop(example)}
+
+    def _plain_loop(self) -> Loop:
+        run, names, outputs = self.session.run, self.inputs, self.outputs
+
+        def one_input(samples: Sequence[Sample]) -> None:
+            name = names[0]
+            for (x,) in samples:
+                run(outputs, {name: x})
+
+        def several_inputs(samples: Sequence[Sample]) -> None:
+            for sample in samples:
+                run(outputs, dict(zip(names, sample)))  # noqa: B905
+
+        return one_input if len(names) == 1 else several_inputs
+
+    def _bound_loop(self, example: Sample) -> Loop:
+        """Outputs stay in buffers that the next call overwrites, which spares it a copy that predictd makes."""
+        run, binding = self.session.run_with_iobinding, self.session.io_binding()
+        inputs, outputs = [array.copy() for array in example], self.answer(example)
+        for bind, names, arrays in (
+            (binding.bind_input, self.inputs, inputs),
+            (binding.bind_output, self.outputs, outputs),
+        ):
+            for name, array in zip(names, arrays, strict=True):
+                bind(name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
+
+        def one_input(samples: Sequence[Sample]) -> object:
+            buffer = inputs[0]
+            for (x,) in samples:
+                buffer[...] = x
+                run(binding)
+            return outputs
+
+        def several_inputs(samples: Sequence[Sample]) -> object:
+            for sample in samples:
+                for buffer, x in zip(inputs, sample):  # noqa: B905
+                    buffer[...] = x
+                run(binding)
+            return outputs
+
+        return one_input if len(inputs) == 1 else several_inputs
+
+
+def predictd_loop(model: predictd.Model) -> Loop:
+    def one_input(samples: Sequence[Sample]) -> None:
+        for (x,) in samples:
+            model.predict(x)
+
+    def several_inputs(samples: Sequence[Sample]) -> None:
+        for sample in samples:
+            model.predict(*sample)
+
+    return one_input if len(model.inputs) == 1 else several_inputs
+
+
+def report(rows: Sequence[Row], as_json: bool, **summary: float) -> None:
+    if as_json:
+        print(json.dumps({"onnxruntime": onnxruntime.__version__, "rows": rows, **summary}))
+        return
+    columns = list(dict.fromkeys(key for row in rows for key in row))
+    lines = [columns, *([_cell(row.get(key, "")) for key in columns] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+    for key, value in summary.items():
+        print(f"{key}: {value:.2f}")
+
+
+def _cell(value: object) -> str:
+    return f"{value:.{2 if value < 100 else 0}f}" if isinstance(value, float) else str(value)
