@@ -1,0 +1,55 @@
+# predictd's settings. Every key is optional, and each top-level key is also a
+# flag (window_us is --window-us), which overrides this file. Lines that are
+# commented out show the default.
+#
+# `predictd --config FILE --check` tests a file and its models. SIGHUP applies
+# changes to the models and their settings; the rest need a restart.
+
+# unix:PATH also serves shared memory. tcp:HOST:PORT is open to anyone who can
+# reach the port. Without this key: a socket that only the daemon's user can reach.
+listen:
+  - unix:/run/predictd/predictd.sock
+  # - tcp:127.0.0.1:7070
+
+# Who may connect to a Unix socket: here, the daemon's user and group. Default: 0600.
+socket_mode: 0660
+
+# Each name stands for a Keras or ONNX file, with or without settings of its
+# own. A relative path starts from this file's folder.
+models:
+  # critic: /var/lib/predictd/critic.onnx
+  # policy:
+  #   file: /var/lib/predictd/policy.keras
+  #   window_us: 50
+  #   max_batch: 16
+
+# ---- Workers ----
+
+# Pins one worker to each of these cores. Keep the simulators off them.
+# Without it, workers are not pinned, and number a quarter of the usable cores.
+#   cpus: [2, 3]
+#   workers: 2
+
+# wait: auto        # or poll, which never gives up a core, or sleep, which never polls
+# isa: auto         # or avx512, avx2, portable: the widest instruction set to use
+# arena_mb: 8       # each worker's prefaulted, locked memory
+
+# ---- Defaults for every model ----
+
+# window_us: 200     # the longest that a request waits for others to join its batch
+# max_batch: 64      # rows
+# policy: adaptive   # waits only when that pays; fixed always waits out the window
+# max_queue: 16384   # waiting requests on each worker, past which the answer is OVERLOADED
+# math: reproducible # the same bits in any batch; blas sends every product to OpenBLAS
+# assume_rows: false # true vouches that the first axis counts independent rows
+
+# ---- Limits ----
+
+# max_connections: 16384
+# max_frame_mb: 256         # one request or reply
+# max_queued_mb: 1024       # requests and replies held by one worker
+# max_model_mb: 4096        # a model's weights, and its tensors for one sample
+# max_plans: 64             # compiled shapes kept for one model on one worker
+# import_timeout_ms: 120000 # reading one model file
+# stall_timeout_ms: 10000   # a client that leaves 16 MiB of replies unread is dropped after this
+# drain_timeout_ms: 10000   # finishing accepted requests after SIGTERM

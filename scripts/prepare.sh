@@ -1,0 +1,57 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: installs what they need, and builds.
+
+root=$(dirname "$(dirname "$(realpath "${BASH_SOURCE[0]}")")")
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/predictd
+venv=$cache/venv
+
+# need_packages NAME... installs those Debian packages that are missing.
+need_packages() {
+    local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
+
+    if ! command -v dpkg-query >/dev/null; then
+        echo "This is not Debian, so make sure that you have the like of: $*" >&2
+        return
+    fi
+    for package; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    echo "Installing ${missing[*]}"
+    ((EUID == 0)) || apt=(sudo "${apt[@]}")
+    "${apt[@]}" update
+    "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+need_build_packages() {
+    need_packages gcc libc6-dev cmake ninja-build pkg-config protobuf-c-compiler libprotobuf-c-dev libonnx-dev \
+        libuv1-dev libopenblas-pthread-dev librandom123-dev libyaml-dev libjson-c-dev libhdf5-dev libzip-dev \
+        libcsv-dev uthash-dev libxxhash-dev
+}
+
+# The frameworks are the tests' references. They live outside the checkout, as they take several gigabytes.
+need_test_packages() {
+    need_build_packages
+    need_packages check ccache make protobuf-compiler python3-dev python3-venv ca-certificates git
+    [[ -x $venv/bin/pip ]] || /usr/bin/python3 -m venv "$venv"
+    if ! cmp -s "$root/tests/requirements.txt" "$venv/requirements.txt"; then
+        echo "Installing the tests' Python packages in $venv"
+        "$venv/bin/pip" install -q -r "$root/tests/requirements.txt"
+        cp "$root/tests/requirements.txt" "$venv/requirements.txt"
+    fi
+}
+
+# configure FOLDER [CMAKE_OPTION...]
+configure() {
+    cmake -S "$root" -B "$1" -G Ninja --log-level=WARNING "${@:2}" >/dev/null
+}
+
+# configure_for_tests FOLDER [CMAKE_OPTION...]
+configure_for_tests() {
+    export CCACHE_BASEDIR=$root
+    configure "$1" -DPREDICTD_TESTS=ON -DPREDICTD_WERROR="${CI:-false}" -DCMAKE_C_COMPILER_LAUNCHER=ccache "${@:2}"
+}
+
+configure_release_for_tests() {
+    configure_for_tests "$root/build/release" -DPREDICTD_PYTHON=ON -DPython_EXECUTABLE="$venv/bin/python"
+}
