@@ -10,7 +10,7 @@
 enum { MIN_RUNS = 4, MAX_RUNS = 10000, WARM_UP_PARTS = 10 };
 
 /* A round's readings: the steps come after these. */
-enum { CLOCK_READING, WHOLE_READING, FIRST_STEP_READING };
+enum { CLOCK_READING, WHOLE_READING, ALL_STEPS_READING, FIRST_STEP_READING };
 
 typedef struct {
     const pd_plan *plan;
@@ -62,13 +62,14 @@ static bool time_round(const bench *b, uint64_t readings[], pd_error *err)
     readings[WHOLE_READING] = lap(&since);
 
     load_inputs(b);
-    since = pd_now_ns();
+    const uint64_t start = since = pd_now_ns();
     for (size_t step = 0; step < b->step_count; step++) {
         if (!pd_plan_run_step(b->plan, &b->run, step, err))
             return false;
         readings[FIRST_STEP_READING + step] = lap(&since);
     }
     readings[CLOCK_READING] = lap(&since);
+    readings[ALL_STEPS_READING] = since - start;
     return true;
 }
 
@@ -88,37 +89,41 @@ static size_t warm_up(const bench *b, uint64_t duration_ns, pd_arena *arena, pd_
     return PD_MAX(MIN_RUNS, PD_MIN(duration_ns / (spent_ns / rounds + 1), MAX_RUNS));
 }
 
-static int compare_readings(const void *a, const void *b)
+static int compare_rounds(const void *a, const void *b, void *reading)
 {
-    const uint64_t first = *(const uint64_t *)a, second = *(const uint64_t *)b;
+    const uint64_t first = ((const uint64_t *)a)[*(int *)reading], second = ((const uint64_t *)b)[*(int *)reading];
 
     return (first > second) - (first < second);
 }
 
-/* Ignores interruptions as a median does, but resolves less than a tick of the clock. */
-static uint64_t middle_mean(const uint64_t *readings, size_t stride, size_t runs)
+static void sort_rounds(uint64_t *readings, size_t stride, size_t runs, int by_reading)
 {
-    uint64_t sorted[MAX_RUNS], sum = 0;
-    const size_t dropped = runs / 4, kept = runs - 2 * dropped;
-
-    for (size_t run = 0; run < runs; run++)
-        sorted[run] = readings[run * stride];
-    qsort(sorted, runs, sizeof *sorted, compare_readings);
-    for (size_t i = 0; i < kept; i++)
-        sum += sorted[dropped + i];
-    return (uint64_t)llround((double)sum / (double)kept);
+    qsort_r(readings, runs, stride * sizeof *readings, compare_rounds, &by_reading);
 }
 
-static void summarize(const uint64_t *readings, size_t stride, pd_timings *timings)
+/* The mean over the first half of the rounds, less `overhead_ns`. */
+static uint64_t net_mean(const uint64_t *reading, size_t stride, size_t runs, uint64_t overhead_ns)
 {
-    const uint64_t clock_ns = middle_mean(readings + CLOCK_READING, stride, timings->runs);
+    const size_t kept = runs / 2;
+    double mean_ns = 0;
 
-    for (size_t i = WHOLE_READING; i < stride; i++) {
-        const uint64_t gross_ns = middle_mean(readings + i, stride, timings->runs);
-        uint64_t *net_ns = i == WHOLE_READING ? &timings->whole_ns : &timings->step_ns[i - FIRST_STEP_READING];
+    for (size_t run = 0; run < kept; run++)
+        mean_ns += (double)reading[run * stride] / (double)kept;
+    return (uint64_t)llround(fmax(mean_ns - (double)overhead_ns, 0));
+}
 
-        *net_ns = gross_ns - PD_MIN(clock_ns, gross_ns);
-    }
+/* Rounds are dropped whole. Dropping each step's worst readings would hide
+ * interruptions that the unprofiled time still has, and the sum would fall short. */
+static void summarize(uint64_t *readings, size_t stride, pd_timings *timings)
+{
+    sort_rounds(readings, stride, timings->runs, ALL_STEPS_READING);
+
+    const uint64_t clock_ns = net_mean(readings + CLOCK_READING, stride, timings->runs, 0);
+    for (size_t i = FIRST_STEP_READING; i < stride; i++)
+        timings->step_ns[i - FIRST_STEP_READING] = net_mean(readings + i, stride, timings->runs, clock_ns);
+
+    sort_rounds(readings, stride, timings->runs, WHOLE_READING);
+    timings->whole_ns = net_mean(readings + WHOLE_READING, stride, timings->runs, clock_ns);
 }
 
 bool pd_time_plan(const pd_plan *plan, const pd_tensor inputs[], uint64_t duration_ns, pd_arena *arena,

@@ -5,7 +5,7 @@
 #include "common/arena.h"
 #include "engine/plan.h"
 
-/* Each time is the mean of the middle half of the runs, less what reading the clock costs. */
+/* Each time is the mean of the faster half of the runs, less what reading the clock costs. */
 typedef struct {
     size_t samples; /* in each run */
     size_t runs;    /* of each kind */

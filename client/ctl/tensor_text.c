@@ -11,7 +11,7 @@
 
 static void print_real(FILE *stream, double value, bool is_double)
 {
-    char text[32];
+    char text[40];
 
     if (!isfinite(value)) {
         fputs(isnan(value) ? "NaN" : value < 0 ? "-Infinity" : "Infinity", stream);

@@ -31,7 +31,7 @@ static void append_track(json_object *events, json_object *batch, size_t track)
     double start_us = 0;
     char label[40];
 
-    snprintf(label, sizeof label, "batch of %s", text_at(batch, "batch"));
+    snprintf(label, sizeof label, "%s-row batch", text_at(batch, "batch"));
     append_label(events, "thread_name", label, track);
     for (size_t i = 0; i < json_object_array_length(steps); i++) {
         json_object *step = json_object_array_get_idx(steps, i);

@@ -256,7 +256,7 @@ const pd_command pd_profile_command = {
     .summary = "Time each layer of a model file",
     .usage = "FILE [[NAME=]INPUT...]",
     .help = "Time each step of an ONNX or Keras file, on one thread. Needs no daemon.\v"
-            "Inputs are dense and random unless you give your own, as for `predict'. A time is the mean of the middle "
+            "Inputs are dense and random unless you give your own, as for `predict'. A time is the mean of the faster "
             "half of the runs. \"Unprofiled\" is the whole model's, with no clock between its steps.",
     .min_arguments = 1,
     .max_arguments = SIZE_MAX,
