@@ -20,7 +20,7 @@
 
 #define PROGRAM "predictd-import"
 
-const pd_import_limits pd_default_import_limits = {.memory = 8 * PD_GIB, .timeout_ns = 60 * PD_SECOND};
+const pd_import_limits pd_default_import_limits = {.memory = PD_IMPORT_MEMORY, .timeout_ns = 60 * PD_SECOND};
 
 typedef struct {
     const pd_import_limits *limits;

@@ -9,6 +9,8 @@
 #include "common/error.h"
 #include "common/util.h"
 
+#define PD_IMPORT_MEMORY (8 * PD_GIB) /* the default */
+
 typedef struct {
     size_t memory;       /* bytes that the child may allocate */
     uint64_t timeout_ns; /* after which it is killed */

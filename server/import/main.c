@@ -1,22 +1,128 @@
 /* predictd-import: a model file in, flat ONNX out. */
-#include <stdio.h>
+#include <argp.h>
+#include <ctype.h>
+#include <signal.h>
 #include <stdlib.h>
-#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
-#include "common/file.h"
+#include "import/import.h"
+#include "import/keras/keras.h"
+#include "import/launch.h"
+
+#ifndef __has_feature
+#define __has_feature(feature) 0
+#endif
+
+enum { OPTION_LAYERS = 256, OPTION_MEMORY, OPTION_PARENT };
+
+typedef struct {
+    const char *path;
+    size_t memory;
+    pid_t parent;
+} settings;
+
+__attribute__((visibility("default"))) const char *argp_program_version = "predictd-import " PD_VERSION;
+
+static size_t parse_count(struct argp_state *state, const char *text)
+{
+    char *end;
+    const size_t count = strtoull(text, &end, 10);
+
+    if (!isdigit((unsigned char)*text) || *end || count == 0)
+        argp_error(state, "\"%s\" is not a positive whole number", text);
+    return PD_MIN(count, INT32_MAX);
+}
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    settings *chosen = state->input;
+
+    switch (key) {
+    case OPTION_LAYERS:
+        pd_keras_list(stdout);
+        exit(EXIT_SUCCESS);
+    case OPTION_MEMORY:
+        chosen->memory = parse_count(state, argument) * PD_MIB;
+        return 0;
+    case OPTION_PARENT:
+        chosen->parent = (pid_t)parse_count(state, argument);
+        return 0;
+    case ARGP_KEY_ARG:
+        if (state->arg_num > 0)
+            argp_error(state, "give one file at a time");
+        chosen->path = pd_same(argument, "-") ? NULL : argument;
+        return 0;
+    case ARGP_KEY_NO_ARGS:
+        argp_error(state, "name a model file, or - for stdin");
+        return 0;
+    case ARGP_KEY_END:
+        if (isatty(STDOUT_FILENO))
+            argp_error(state, "the output is binary; redirect it to a file");
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static const struct argp parser = {
+    .options =
+        (const struct argp_option[]){
+            {"layers", OPTION_LAYERS, NULL, 0, "List the Keras layers and functions that can be imported"},
+            {"memory", OPTION_MEMORY, "MIB", 0, "Refuse a file that takes more memory than this to read"},
+            {"parent", OPTION_PARENT, "PID", OPTION_HIDDEN, "End when this process, the parent, does"},
+            {0},
+        },
+    .parser = parse_option,
+    .args_doc = "FILE > OUT.onnx",
+    .doc = "Reads an ONNX or Keras model and writes it as one checked, self-contained ONNX file.\v"
+           "predictd runs this program for each model that it loads. With - for FILE it reads stdin and opens no "
+           "other file. A file that cannot be imported gets a reason on stderr and exit status 1.",
+};
+
+static void lower_limit(int resource, rlim_t value)
+{
+    struct rlimit limit;
+
+    if (getrlimit(resource, &limit) == 0 && value < limit.rlim_cur)
+        setrlimit(resource, &(struct rlimit){value, limit.rlim_max});
+}
+
+/* The job counts its own memory; this bounds what the libraries allocate as well. */
+static void limit_memory(size_t memory)
+{
+    /* Sanitizers map terabytes of shadow memory, which the kernel would count. */
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__) && !__has_feature(address_sanitizer) && \
+    !__has_feature(thread_sanitizer)
+    lower_limit(RLIMIT_DATA, memory + 16 * PD_MIB);
+#endif
+}
+
+/* Names in the message come from the file, and must not break the line or steer a terminal. */
+static void print_line(char *message)
+{
+    for (char *c = message; *c; c++)
+        if (iscntrl((unsigned char)*c))
+            *c = '?';
+    fprintf(stderr, "%s\n", message);
+}
 
 int main(int argc, char **argv)
 {
-    const char *path = argv[argc - 1];
-    pd_bytes file;
+    settings chosen = {.memory = PD_IMPORT_MEMORY};
     pd_error err;
 
-    if (!pd_file_read(strcmp(path, "-") ? path : "/dev/stdin", 2 * PD_GIB, &file, &err) ||
-        !pd_file_write_fd(STDOUT_FILENO, file.data, file.size, &err)) {
-        fprintf(stderr, "%s\n", err.message);
-        return 1;
-    }
-    free(file.data);
-    return 0;
+    argp_err_exit_status = 2;
+    argp_parse(&parser, argc, argv, 0, NULL, &chosen);
+    /* The parent may have ended before the kernel was asked to watch it. */
+    if (chosen.parent && (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != chosen.parent))
+        return EXIT_FAILURE;
+    lower_limit(RLIMIT_CORE, 0);
+    limit_memory(chosen.memory);
+
+    if (pd_import(chosen.path, chosen.memory, stdout, &err))
+        return EXIT_SUCCESS;
+    print_line(err.message);
+    return EXIT_FAILURE;
 }

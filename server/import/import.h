@@ -1,0 +1,12 @@
+/* Turns a model file of any format that we know into flat ONNX (see onnx/flatten.h). */
+#ifndef PD_IMPORT_H
+#define PD_IMPORT_H
+
+#include <stdio.h>
+
+#include "common/error.h"
+
+/* A NULL path means stdin, and then no other file is opened. A refusal writes nothing. */
+bool pd_import(const char *path, size_t memory_limit, FILE *out, pd_error *err);
+
+#endif

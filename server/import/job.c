@@ -1,0 +1,124 @@
+#include "import/job.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <wchar.h>
+
+enum { LAST_CODE_POINT = 0x10FFFF };
+
+struct pd_cleanup {
+    pd_cleanup *next;
+    void (*release)(void *resource);
+    void *resource;
+};
+
+/* Apart from the job's owner, whose variables longjmp would leave undefined. */
+__attribute__((noinline)) static bool attempt(pd_job *job, void (*work)(pd_job *, void *), void *context)
+{
+    if (setjmp(job->refusal))
+        return false;
+    work(job, context);
+    return true;
+}
+
+bool pd_job_run(size_t memory_limit, void (*work)(pd_job *job, void *context), void *context, pd_error *err)
+{
+    pd_job job = {.arena.limit = memory_limit, .utf8_decoder = iconv_open("WCHAR_T", "UTF-8"), .err = err};
+
+    if ((intptr_t)job.utf8_decoder == -1)
+        return pd_fail_errno(err, "cannot decode UTF-8");
+
+    const bool ok = attempt(&job, work, context);
+    for (const pd_cleanup *cleanup = job.cleanups; cleanup; cleanup = cleanup->next)
+        cleanup->release(cleanup->resource);
+    iconv_close(job.utf8_decoder);
+    pd_arena_free(&job.arena);
+    return ok;
+}
+
+noreturn void pd_refuse(pd_job *job, const char *format, ...)
+{
+    char reason[2 * sizeof job->err->message]; /* longer, so that pd_error_set does the cutting */
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(reason, sizeof reason, format, args);
+    va_end(args);
+    pd_error_set(job->err, PD_BAD_MODEL, "%s", reason);
+    if (job->subject)
+        pd_error_prefix(job->err, "%s", job->subject);
+    longjmp(job->refusal, 1);
+}
+
+static noreturn void refuse_for_memory(pd_job *job)
+{
+    pd_refuse(job, "reading it needs more than the memory limit of %zu MiB", job->arena.limit / PD_MIB);
+}
+
+void pd_defer(pd_job *job, void (*release)(void *resource), void *resource)
+{
+    pd_cleanup *cleanup = pd_arena_alloc(&job->arena, 1, sizeof *cleanup, job->err);
+
+    if (!cleanup) {
+        release(resource);
+        refuse_for_memory(job);
+    }
+    *cleanup = (pd_cleanup){job->cleanups, release, resource};
+    job->cleanups = cleanup;
+}
+
+void *pd_alloc(pd_job *job, size_t count, size_t size)
+{
+    void *memory = pd_arena_alloc(&job->arena, count, size, job->err);
+
+    if (!memory)
+        refuse_for_memory(job);
+    return memory;
+}
+
+void *pd_copy(pd_job *job, const void *data, size_t size)
+{
+    void *copy = pd_alloc(job, size + 1, 1);
+
+    return size ? memcpy(copy, data, size) : copy;
+}
+
+char *pd_format(pd_job *job, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    const size_t size = (size_t)vsnprintf(NULL, 0, format, args) + 1;
+    va_end(args);
+
+    char *text = pd_alloc(job, size, 1);
+    va_start(args, format);
+    vsnprintf(text, size, format, args);
+    va_end(args);
+    return text;
+}
+
+void *pd_grow(pd_job *job, void *array, size_t count, size_t size)
+{
+    if (count == 0)
+        return pd_alloc(job, 1, size);
+    /* The capacity is the next power of two, so it need not be stored. */
+    return count & (count - 1) ? array : memcpy(pd_alloc(job, 2 * count, size), array, count * size);
+}
+
+bool pd_is_text(pd_job *job, const void *bytes, size_t size)
+{
+    for (char *in = (char *)bytes; size > 0;) {
+        wchar_t decoded[64];
+        char *out = (char *)decoded;
+        size_t room = sizeof decoded;
+
+        if (iconv(job->utf8_decoder, &in, &size, &out, &room) == (size_t)-1 && errno != E2BIG)
+            return false;
+        for (const wchar_t *c = decoded; c < (wchar_t *)out; c++)
+            if (*c == 0 || *c > LAST_CODE_POINT)
+                return false;
+    }
+    return true;
+}

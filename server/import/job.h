@@ -1,0 +1,65 @@
+/* One import: the memory that it takes, and its one way out.
+ *
+ * An import either ends with a whole model or is thrown away whole, so its
+ * functions take no `err`. They call pd_refuse, which unwinds to pd_job_run and
+ * releases everything. That lets a layer be written as the formula that it is.
+ *
+ * Threads: one job at a time in a process, since HDF5 allows no more. */
+#ifndef PD_IMPORT_JOB_H
+#define PD_IMPORT_JOB_H
+
+#include <iconv.h>
+#include <setjmp.h>
+#include <stdnoreturn.h>
+#include <string.h>
+
+#include "common/arena.h"
+#include "common/util.h"
+
+typedef struct pd_cleanup pd_cleanup;
+
+typedef struct {
+    const char *subject; /* what a refusal is about, such as a layer; or NULL */
+    pd_arena arena;
+    pd_cleanup *cleanups;
+    iconv_t utf8_decoder;
+    pd_error *err;
+    jmp_buf refusal;
+} pd_job;
+
+/* Calls `work`, then frees all that the job took. False if it refused. */
+bool pd_job_run(size_t memory_limit, void (*work)(pd_job *job, void *context), void *context, pd_error *err);
+
+noreturn void pd_refuse(pd_job *job, const char *format, ...) PD_PRINTF(2);
+
+/* Has release(resource) called when the job ends, the newest first. */
+void pd_defer(pd_job *job, void (*release)(void *resource), void *resource);
+
+/* These return memory that lasts as long as the job, and never NULL. */
+__attribute__((returns_nonnull)) void *pd_alloc(pd_job *job, size_t count, size_t size);    /* zeroed */
+__attribute__((returns_nonnull)) void *pd_copy(pd_job *job, const void *data, size_t size); /* with a NUL added */
+__attribute__((returns_nonnull)) char *pd_format(pd_job *job, const char *format, ...) PD_PRINTF(2);
+
+/* Returns an array that has room for one element more. It must have got all of its elements this way. */
+__attribute__((returns_nonnull)) void *pd_grow(pd_job *job, void *array, size_t count, size_t size);
+
+#define PD_NEW(job, type, ...) ((type *)pd_copy(job, &(type){__VA_ARGS__}, sizeof(type)))
+#define PD_NEW_ARRAY(job, array, count) ((array) = pd_alloc(job, count, sizeof *(array)))
+#define PD_APPEND(job, array, count, ...) \
+    ((array) = pd_grow(job, array, count, sizeof *(array)), (array)[count] = (__VA_ARGS__), (count)++)
+
+/* Whether the bytes are UTF-8 without a NUL. */
+bool pd_is_text(pd_job *job, const void *bytes, size_t size);
+
+/* NULL counts as "", as it does in protobuf. */
+static inline bool pd_same(const char *a, const char *b)
+{
+    return strcmp(a ? a : "", b ? b : "") == 0;
+}
+
+static inline bool pd_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+#endif

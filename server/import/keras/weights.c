@@ -1,0 +1,148 @@
+#include "import/keras/weights.h"
+
+typedef struct {
+    pd_job *job;
+    pd_hdf5 *file;
+    pd_map paths; /* from the usual spelling to the file's */
+} archive;
+
+static noreturn void refuse_count(const pd_layer *layer, size_t found, size_t expected)
+{
+    layer->keras->job->subject = layer->subject;
+    pd_refuse(layer->keras->job, "the file has %zu arrays of weights for it, where its configuration calls for %zu",
+              found, expected);
+}
+
+/* Windows leaves backslashes in paths, some versions keep parts in private attributes, and some rename "layers". */
+static const char *usual_spelling(pd_job *job, const char *path)
+{
+    char *rest = pd_format(job, "%s", path), *usual = pd_alloc(job, strlen(path) + 2, 1), *end = usual;
+
+    while (rest) {
+        const char *name = strsep(&rest, "/\\");
+
+        name += strspn(name, "_");
+        *end++ = '/';
+        end = stpcpy(end, pd_same(name, "layer_checkpoint_dependencies") ? "layers" : name);
+    }
+    return usual;
+}
+
+static const char *find_variable(const archive *a, const char *path, size_t index)
+{
+    return pd_map_get(&a->paths, pd_format(a->job, "%s/vars/%zu", path, index));
+}
+
+static void load_variables(archive *a, pd_layer *layer, const char *path)
+{
+    size_t found = 0;
+
+    while (find_variable(a, path, found))
+        found++;
+    if (found != layer->variable_count)
+        refuse_count(layer, found, layer->variable_count);
+    a->job->subject = layer->subject;
+    layer->keras->builder->label = layer->name;
+    for (size_t i = 0; i < found; i++)
+        layer->variables[i].value = pd_hdf5_array(a->file, find_variable(a, path, i), layer->keras->builder);
+}
+
+static void load_by_path(archive *a, pd_layer *layer, const char *path)
+{
+    if (layer->is_loaded || layer->is_function)
+        return;
+    layer->is_loaded = true;
+    load_variables(a, layer, path);
+    for (size_t i = 0; i < layer->part_count; i++)
+        load_by_path(a, layer->parts[i].layer, pd_format(a->job, "%s/%s", path, layer->parts[i].path));
+}
+
+void pd_load_weights_by_path(pd_layer *model, pd_hdf5 *file)
+{
+    archive a = {file->job, file};
+
+    for (size_t i = 0; i < file->paths.count; i++)
+        pd_map_put(a.job, &a.paths, usual_spelling(a.job, file->paths.at[i]), file->paths.at[i]);
+    load_by_path(&a, model, "");
+}
+
+typedef enum { TRAINED = 1, UNTRAINED = 2, BOTH = TRAINED | UNTRAINED } selection;
+
+typedef struct {
+    pd_job *job;
+    pd_variable **at;
+    size_t count;
+} variable_list;
+
+static void list_variable(variable_list *list, pd_variable *variable)
+{
+    static pd_value listed;
+
+    if (variable->value == &listed) /* its layer occurs twice */
+        return;
+    variable->value = &listed;
+    PD_APPEND(list->job, list->at, list->count, variable);
+}
+
+/* Keras's trainable_weights, non_trainable_weights or weights. A frozen layer counts all of its own as untrained. */
+static void list_variables(variable_list *list, pd_layer *layer, selection wanted)
+{
+    if (pd_as_int(pd_get(layer->config, "lora_rank"), 0) > 0) {
+        list->job->subject = layer->subject;
+        pd_refuse(list->job, "its LoRA weights are not merged in an .h5 file; save the model as .keras");
+    }
+    if (!layer->is_trainable && wanted == TRAINED)
+        return;
+    if (!layer->is_trainable && layer->part_count > 0 && !pd_is_keras_3(layer->keras))
+        for (size_t i = 0; i < layer->part_count; i++)
+            list_variables(list, layer->parts[i].layer, TRAINED);
+    else if (!layer->is_trainable)
+        wanted = BOTH;
+
+    for (size_t i = 0; i < layer->variable_count; i++)
+        if (wanted & (layer->variables[i].is_trained ? TRAINED : UNTRAINED))
+            list_variable(list, &layer->variables[i]);
+    for (size_t i = 0; i < layer->part_count; i++)
+        list_variables(list, layer->parts[i].layer, wanted);
+}
+
+/* A list too long for one attribute goes on in weight_names0, weight_names1 and so on. */
+static pd_texts read_weight_names(pd_hdf5 *file, const char *group)
+{
+    const pd_texts whole = pd_hdf5_texts(file, group, "weight_names");
+    pd_texts joined = {0};
+
+    for (size_t piece = 0; whole.count == 0; piece++) {
+        const pd_texts names = pd_hdf5_texts(file, group, pd_format(file->job, "weight_names%zu", piece));
+
+        if (names.count == 0)
+            return joined;
+        for (size_t i = 0; i < names.count; i++)
+            PD_APPEND(file->job, joined.at, joined.count, names.at[i]);
+    }
+    return whole;
+}
+
+static void load_in_order(pd_layer *layer, pd_hdf5 *file)
+{
+    pd_job *job = file->job;
+    const char *group = pd_format(job, "model_weights/%s", layer->name);
+    const pd_texts names = read_weight_names(file, group);
+    variable_list list = {job};
+
+    list_variables(&list, layer, TRAINED);
+    list_variables(&list, layer, UNTRAINED);
+    if (names.count != list.count)
+        refuse_count(layer, names.count, list.count);
+    job->subject = layer->subject;
+    layer->keras->builder->label = layer->name;
+    for (size_t i = 0; i < list.count; i++)
+        list.at[i]->value = pd_hdf5_array(file, pd_format(job, "%s/%s", group, names.at[i]), layer->keras->builder);
+}
+
+void pd_load_weights_in_order(pd_layer *model, pd_hdf5 *file)
+{
+    for (size_t i = 0; i < model->part_count; i++)
+        if (!model->parts[i].layer->is_function)
+            load_in_order(model->parts[i].layer, file);
+}

@@ -1,0 +1,200 @@
+#include "import/onnx/wire.h"
+
+enum {
+    NODE_OVERLOAD = 8,
+    FUNCTION_DEFAULT = 11,
+    FUNCTION_OVERLOAD = 13,
+    MAX_DEPTH = 3 * PD_MAX_NESTING + 16, /* a graph, its node and that one's attribute are three messages */
+};
+
+typedef struct {
+    uint64_t number;
+    ProtobufCWireType type;
+    pd_bytes payload;
+} field;
+
+static bool take(pd_bytes *rest, uint64_t size, pd_bytes *taken)
+{
+    if (size > rest->size)
+        return false;
+    *taken = (pd_bytes){rest->data, size};
+    *rest = (pd_bytes){rest->data + size, rest->size - size};
+    return true;
+}
+
+static bool take_varint(pd_bytes *rest, uint64_t *value)
+{
+    pd_bytes byte;
+
+    *value = 0;
+    for (unsigned shift = 0; shift < 64 && take(rest, 1, &byte); shift += 7) {
+        *value |= (uint64_t)(*byte.data & 0x7F) << shift;
+        if (!(*byte.data & 0x80))
+            return true;
+    }
+    return false;
+}
+
+static pd_wire_verdict take_field(pd_bytes *rest, field *f)
+{
+    uint64_t tag, value;
+    bool is_whole;
+
+    if (!take_varint(rest, &tag))
+        return PD_WIRE_TRUNCATED;
+    *f = (field){.number = tag >> 3, .type = tag & 7};
+    if (f->number == 0 || tag > UINT32_MAX) /* protobuf-c would drop the high bits, and see another field */
+        return PD_WIRE_MALFORMED;
+    if (f->type == PROTOBUF_C_WIRE_TYPE_VARINT)
+        is_whole = take_varint(rest, &value);
+    else if (f->type == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
+        is_whole = take_varint(rest, &value) && take(rest, value, &f->payload);
+    else if (f->type == PROTOBUF_C_WIRE_TYPE_32BIT || f->type == PROTOBUF_C_WIRE_TYPE_64BIT)
+        is_whole = take(rest, f->type == PROTOBUF_C_WIRE_TYPE_32BIT ? 4 : 8, &f->payload);
+    else
+        return PD_WIRE_MALFORMED;
+    return is_whole ? PD_WIRE_SOUND : PD_WIRE_TRUNCATED;
+}
+
+typedef struct {
+    pd_job *job;
+    const char *bad_text; /* the first field that should be text and is not */
+} scan;
+
+static pd_wire_verdict check_message(scan *s, const ProtobufCMessageDescriptor *type, pd_bytes rest, size_t depth);
+
+static bool check_field(scan *s, const ProtobufCMessageDescriptor *type, const field *f, size_t depth)
+{
+    const ProtobufCFieldDescriptor *known = protobuf_c_message_descriptor_get_field(type, (unsigned)f->number);
+
+    if (type == &onnx__function_proto__descriptor && f->number == FUNCTION_DEFAULT)
+        return check_message(s, &onnx__attribute_proto__descriptor, f->payload, depth + 1) == PD_WIRE_SOUND;
+    if (!known || (known->type != PROTOBUF_C_TYPE_MESSAGE && known->type != PROTOBUF_C_TYPE_STRING))
+        return true;
+    if (f->type != PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
+        return false;
+    if (known->type == PROTOBUF_C_TYPE_MESSAGE)
+        return check_message(s, known->descriptor, f->payload, depth + 1) == PD_WIRE_SOUND;
+    if (!s->bad_text && !pd_same(known->name, "doc_string") && !pd_is_text(s->job, f->payload.data, f->payload.size))
+        s->bad_text = pd_format(s->job, "%s.%s", type->short_name, known->name);
+    return true;
+}
+
+static pd_wire_verdict check_message(scan *s, const ProtobufCMessageDescriptor *type, pd_bytes rest, size_t depth)
+{
+    if (depth > MAX_DEPTH)
+        pd_refuse(s->job, "it is nested more deeply than the limit of %d levels", PD_MAX_NESTING);
+    while (rest.size > 0) {
+        field f;
+        const pd_wire_verdict verdict = take_field(&rest, &f);
+
+        if (verdict != PD_WIRE_SOUND)
+            return verdict;
+        if (!check_field(s, type, &f, depth))
+            return PD_WIRE_MALFORMED;
+    }
+    return PD_WIRE_SOUND;
+}
+
+pd_wire_verdict pd_wire_check(pd_job *job, pd_bytes file)
+{
+    scan s = {job};
+    const pd_wire_verdict verdict = check_message(&s, &onnx__model_proto__descriptor, file, 0);
+
+    if (verdict == PD_WIRE_SOUND && s.bad_text)
+        pd_refuse(job, "a name in it (%s) is not UTF-8 text; the file is damaged", s.bad_text);
+    return verdict;
+}
+
+static bool is_a_name(const ProtobufCFieldDescriptor *member)
+{
+    return member->type == PROTOBUF_C_TYPE_STRING &&
+           (pd_same(member->name, "name") || pd_same(member->name, "op_type") || pd_same(member->name, "domain") ||
+            pd_same(member->name, "key") || pd_same(member->name, "value"));
+}
+
+/* Fills in absent names, and drops the comments: exporters put whole stack traces there. */
+static void tidy(ProtobufCMessage *message)
+{
+    const ProtobufCMessageDescriptor *type = message->descriptor;
+
+    for (const ProtobufCFieldDescriptor *member = type->fields; member < type->fields + type->n_fields; member++) {
+        void *place = (char *)message + member->offset;
+        const void *quantifier = (char *)message + member->quantifier_offset;
+
+        if (member->flags & PROTOBUF_C_FIELD_FLAG_ONEOF && *(const uint32_t *)quantifier != member->id)
+            continue;
+        if (member->type == PROTOBUF_C_TYPE_STRING && pd_same(member->name, "doc_string"))
+            *(char **)place = NULL;
+        else if (is_a_name(member) && !*(char **)place)
+            *(const char **)place = "";
+        else if (member->type == PROTOBUF_C_TYPE_MESSAGE && member->label == PROTOBUF_C_LABEL_REPEATED)
+            for (size_t i = 0; i < *(const size_t *)quantifier; i++)
+                tidy((*(ProtobufCMessage ***)place)[i]);
+        else if (member->type == PROTOBUF_C_TYPE_MESSAGE && *(ProtobufCMessage **)place)
+            tidy(*(ProtobufCMessage **)place);
+    }
+    if (type != &onnx__node_proto__descriptor && type != &onnx__function_proto__descriptor)
+        message->n_unknown_fields = 0;
+}
+
+static void *allocate(void *job, size_t size)
+{
+    return pd_alloc(job, 1, size);
+}
+
+static void leave_to_the_job(void *job, void *memory)
+{
+}
+
+void *pd_wire_unpack(pd_job *job, const ProtobufCMessageDescriptor *type, pd_bytes bytes)
+{
+    ProtobufCAllocator allocator = {allocate, leave_to_the_job, job};
+    ProtobufCMessage *message = protobuf_c_message_unpack(type, &allocator, bytes.size, bytes.data);
+
+    if (!message)
+        pd_refuse(job, "it is a damaged ONNX file, or another kind of protobuf");
+    tidy(message);
+    return message;
+}
+
+/* Finds the next field `number` from *at on. protobuf-c leaves its length in front of it. */
+static bool next_unknown(const ProtobufCMessage *message, uint32_t number, unsigned *at, pd_bytes *payload)
+{
+    while (*at < message->n_unknown_fields) {
+        const ProtobufCMessageUnknownField *unknown = &message->unknown_fields[(*at)++];
+
+        *payload = (pd_bytes){unknown->data, unknown->len};
+        if (unknown->tag == number && unknown->wire_type == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
+            return take_varint(payload, &(uint64_t){0});
+    }
+    return false;
+}
+
+static const char *unknown_string(pd_job *job, const ProtobufCMessage *message, uint32_t number)
+{
+    pd_bytes text;
+
+    return next_unknown(message, number, &(unsigned){0}, &text) ? pd_copy(job, text.data, text.size) : "";
+}
+
+const char *pd_node_overload(pd_job *job, const Onnx__NodeProto *node)
+{
+    return unknown_string(job, &node->base, NODE_OVERLOAD);
+}
+
+const char *pd_function_overload(pd_job *job, const Onnx__FunctionProto *function)
+{
+    return unknown_string(job, &function->base, FUNCTION_OVERLOAD);
+}
+
+Onnx__AttributeProto **pd_function_defaults(pd_job *job, const Onnx__FunctionProto *function, size_t *count)
+{
+    Onnx__AttributeProto **defaults = NULL;
+    pd_bytes packed;
+
+    *count = 0;
+    for (unsigned at = 0; next_unknown(&function->base, FUNCTION_DEFAULT, &at, &packed);)
+        PD_APPEND(job, defaults, *count, pd_wire_unpack(job, &onnx__attribute_proto__descriptor, packed));
+    return defaults;
+}
