@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "client/ctl/text.h"
+#include "common/text.h"
 #include "loadtest/options.h"
 #include "loadtest/outputs.h"
 #include "loadtest/quantity.h"
@@ -125,12 +125,11 @@ int main(int argc, char **argv)
     load_options options;
     pd_error err;
 
-    setlocale(LC_CTYPE, "C.UTF-8"); /* for pd_text_print() */
+    setlocale(LC_CTYPE, "C.UTF-8"); /* names are UTF-8, whatever the user's locale */
     load_options_parse(&options, argc, argv);
     if (run(&options, &err))
         return EXIT_SUCCESS;
-    fputs("predictload: ", stderr);
-    pd_text_print(stderr, err.message);
-    fputc('\n', stderr);
+    pd_text_make_printable(err.message);
+    fprintf(stderr, "predictload: %s\n", err.message);
     return EXIT_FAILURE;
 }

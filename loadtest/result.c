@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "client/ctl/text.h"
 #include "common/clock.h"
+#include "common/text.h"
 
 #define BUSY_LIMIT 0.9
 #define LATE_LIMIT_NS (10 * PD_MICROSECOND) /* an interrupt makes any program this late */
@@ -41,13 +41,8 @@ load_cause load_cause_of(pd_code code)
 
 void load_line_set(load_line *line, const char *text)
 {
-    *line = (load_line){0};
-
-    FILE *stream = fmemopen(line->text, sizeof line->text - 1, "w");
-    if (stream) {
-        pd_text_print(stream, text);
-        fclose(stream);
-    }
+    snprintf(line->text, sizeof line->text, "%s", text);
+    pd_text_make_printable(line->text);
 }
 
 static bool check_alike(const load_result *a, const load_result *b, pd_error *err)

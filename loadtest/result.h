@@ -39,7 +39,7 @@ extern const char *const load_cause_names[LOAD_CAUSES];
 
 load_cause load_cause_of(pd_code code);
 
-/* One line that is safe to print on a terminal: pd_text_print() has escaped it. */
+/* One line that is safe to print on a terminal. */
 typedef struct {
     char text[sizeof(pd_error)];
 } load_line;

@@ -125,4 +125,4 @@ def test_page_of_a_run_with_no_requests_has_no_undefined_numbers(load, tmp_path)
 
 def test_names_cannot_steer_a_terminal(load, tmp_path):
     table = load.raw("--merge", edited(tmp_path, model="a\x1b[2Jb"), "--max-errors=1").stdout
-    assert table.startswith("a\\x1b[2Jb at ")
+    assert table.startswith("a?[2Jb at ")
