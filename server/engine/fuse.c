@@ -6,6 +6,11 @@
 
 #include "engine/passes.h"
 
+static bool is_open(const pd_fusion *fusion)
+{
+    return (fusion->accepts || fusion->accepts_activation) && !fusion->activation.kind;
+}
+
 /* The product that computes `value` for one reader alone, and has applied no activation yet. */
 static pd_node *open_product(const pd_value *value)
 {
@@ -13,14 +18,21 @@ static pd_node *open_product(const pd_value *value)
         pd_node *producer = value->producer;
 
         if (!producer->is_view)
-            return producer->fusion.accepts && !producer->fusion.activation.kind ? producer : NULL;
+            return is_open(&producer->fusion) ? producer : NULL;
         value = producer->inputs[0];
     }
     return NULL;
 }
 
+static void become_view(pd_node *node, pd_value *of)
+{
+    node->is_view = true;
+    node->inputs[0] = of;
+    node->input_count = 1;
+}
+
 /* The product now does the node's work. */
-static void become_view(pd_node *node, pd_node *product)
+static void absorb(pd_node *product, pd_node *node)
 {
     enum { LONGEST_LABEL = 60 };
     pd_compiler *compiler = node->graph->compiler;
@@ -32,9 +44,7 @@ static void become_view(pd_node *node, pd_node *product)
         snprintf(label, size, "%s+%s", product->origin_op, node->origin_op);
         product->origin_op = label;
     }
-    node->is_view = true;
-    node->inputs[0] = product->outputs[0];
-    node->input_count = 1;
+    become_view(node, product->outputs[0]);
 }
 
 static int64_t channel_count(const pd_node *product)
@@ -131,24 +141,54 @@ static bool fuse_arithmetic(pd_node *node, pd_node *product, size_t side)
     return other && fuse_scale(product, PD_EMIT(node, "Reciprocal", other));
 }
 
+/* Whether scaling the node's input scales its output alike. */
+static bool only_moves(const pd_node *node)
+{
+    return node->is_view || strcmp(node->op->name, "Transpose") == 0 || strcmp(node->op->name, "Cut") == 0;
+}
+
+/* Takes over a scalar factor of the product's input, as in pixels / 255. */
+static void fuse_input_scale(pd_node *product)
+{
+    const float most = 0x1p16F; /* so that the weights neither overflow nor vanish */
+    pd_value *x = product->inputs[PD_FUSED_X];
+    float factor;
+
+    while (x->uses == 1 && x->dtype == PD_FLOAT32 && !x->data && x->producer && only_moves(x->producer))
+        x = x->producer->inputs[0];
+    if (x->uses != 1 || x->data || !x->producer || x->producer->is_view || x->producer->fusion.activation.kind)
+        return;
+
+    pd_value *unscaled = pd_without_factor(x, &factor);
+    if (unscaled == x || !(fabsf(factor) < most && fabsf(factor) > 1 / most))
+        return;
+    product->inputs[PD_FUSED_WEIGHTS] =
+        PD_EMIT(product, "Mul", product->inputs[PD_FUSED_WEIGHTS], pd_constant_float(product, factor));
+    become_view(x->producer, unscaled);
+}
+
 static void fuse_node(pd_node *node)
 {
     pd_node *product = node->as_activation.kind ? open_product(node->inputs[0]) : NULL;
 
     if (product) {
         product->fusion.activation = node->as_activation;
-        become_view(node, product);
+        absorb(product, node);
         return;
     }
     for (size_t side = 0; side < 2 && node->input_count == 2 && (node->op->flags & PD_OP_ELEMENTWISE); side++) {
         product = open_product(node->inputs[side]);
-        if (product && product->outputs[0]->count == node->outputs[0]->count && fuse_arithmetic(node, product, side))
-            become_view(node, product);
+        if (product && product->fusion.accepts && product->outputs[0]->count == node->outputs[0]->count && fuse_arithmetic(node, product, side))
+            absorb(product, node);
     }
 }
 
 void pd_fuse(pd_graph *graph)
 {
     for (pd_node *node = graph->nodes; node && !graph->compiler->failed; node = node->next)
+    {
+        if (node->fusion.accepts)
+            fuse_input_scale(node);
         fuse_node(node);
+    }
 }

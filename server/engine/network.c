@@ -2,20 +2,12 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-#include "engine/hash.h"
 #include "engine/op_table.h"
 #include "kernels/blas.h"
 
-/* Packed forms may take this many times the weights. Constants that depend on
- * a request's shapes are packed too, and must not pile up for ever. */
-enum { PACKED_GROWTH = 8, DEFAULT_LOOP_LIMIT = 1000000 };
-
-typedef struct pd_packed {
-    uint64_t key;
-    void *data;
-    UT_hash_handle hh;
-} pd_packed;
+enum { DEFAULT_LOOP_LIMIT = 1000000 };
 
 bool pd_engine_start(pd_error *err)
 {
@@ -144,7 +136,7 @@ pd_network *pd_network_load(pd_bytes onnx, const pd_engine_options *options, pd_
         .options = *options,
         .kernels = choose_kernels(options->isa),
         .arena.limit = options->memory_limit,
-        .packed_room = PACKED_GROWTH * onnx.size + PD_MIB,
+        .packed = {onnx.size, options->memory_limit},
     };
     if (!options->loop_limit)
         network->options.loop_limit = DEFAULT_LOOP_LIMIT;
@@ -173,7 +165,7 @@ const char *pd_network_metadata(const pd_network *network, const char *key)
 
 size_t pd_network_size(const pd_network *network)
 {
-    return network->arena.total;
+    return network->arena.total + network->packed.size;
 }
 
 size_t pd_network_parameter_count(const pd_network *network)
@@ -181,34 +173,11 @@ size_t pd_network_parameter_count(const pd_network *network)
     return network->source.parameter_count;
 }
 
-void *pd_network_packed(pd_network *network, uint64_t key, size_t size, bool *is_new)
-{
-    pd_packed *packed;
-    pd_error ignored;
-
-    key = pd_hash(key, size);
-    HASH_FIND(hh, network->packed, &key, sizeof key, packed);
-    *is_new = !packed;
-    if (packed)
-        return packed->data;
-    if (size > network->packed_room)
-        return NULL;
-
-    void *data = pd_arena_alloc(&network->arena, size, 1, &ignored);
-    packed = data ? pd_arena_alloc(&network->arena, 1, sizeof *packed, &ignored) : NULL;
-    if (!packed)
-        return NULL;
-    *packed = (pd_packed){.key = key, .data = data};
-    network->packed_room -= size;
-    HASH_ADD(hh, network->packed, key, sizeof key, packed); /* if this fails, the data is just not shared */
-    return data;
-}
-
 void pd_network_free(pd_network *network)
 {
     if (!network)
         return;
-    HASH_CLEAR(hh, network->packed);
+    pd_pack_cache_free(&network->packed);
     pd_arena_free(&network->arena);
     free(network);
 }

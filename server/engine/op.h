@@ -88,6 +88,7 @@ typedef struct {
     bool accepts_residual;
     bool accepts_scale; /* the output's channels are `channel_axis` of WEIGHTS, which the passes may scale */
     size_t channel_axis;
+    bool accepts_activation;  /* alone: for a node that is no product, whatever its inputs */
     pd_activation activation; /* set by the passes; zeroed for none */
 } pd_fusion;
 

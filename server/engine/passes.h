@@ -12,6 +12,9 @@ void pd_rewrite(pd_node *node);
 pd_value *pd_match_pattern(pd_node *node);
 pd_value *pd_pass_transposes(pd_node *node);
 
+/* value = *factor * result, where the result is `value` itself unless that is a scalar multiple or quotient. */
+pd_value *pd_without_factor(pd_value *value, float *factor);
+
 /* Drops the nodes that no output needs, and counts the uses of every value. */
 void pd_drop_dead_nodes(pd_graph *graph);
 

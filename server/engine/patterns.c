@@ -29,8 +29,7 @@ static pd_value *beside_scalar(const pd_node *node, bool commutes, float *scalar
     return NULL;
 }
 
-/* value = *factor * result. */
-static pd_value *without_factor(pd_value *value, float *factor)
+pd_value *pd_without_factor(pd_value *value, float *factor)
 {
     pd_value *rest = beside_scalar(pd_producer(value, "Mul"), true, factor);
 
@@ -45,7 +44,7 @@ static bool is_multiple(pd_value *value, const pd_value *x, float expected)
 {
     float factor;
 
-    return value && without_factor(value, &factor) == x && is_near(factor, expected);
+    return value && pd_without_factor(value, &factor) == x && is_near(factor, expected);
 }
 
 /* value = result + term, or NULL. */
@@ -84,9 +83,9 @@ static pd_value *beside(const pd_value *value, const char *op, const pd_value *x
 static bool is_gelu_cubic(pd_value *value, const pd_value *x)
 {
     float outer, inner;
-    pd_value *term = value ? beside(without_factor(value, &outer), "Add", x) : NULL;
+    pd_value *term = value ? beside(pd_without_factor(value, &outer), "Add", x) : NULL;
 
-    return term && argument_of(beside(without_factor(term, &inner), "Mul", x), PD_UNARY_SQUARE) == x &&
+    return term && argument_of(beside(pd_without_factor(term, &inner), "Mul", x), PD_UNARY_SQUARE) == x &&
            is_near(outer, 0.7978846F) && is_near(inner, 0.044715F);
 }
 
@@ -97,7 +96,7 @@ static bool match_gate(const pd_value *x, const pd_value *gate, pd_activation *a
 
     *factor = 1;
     *activation = (pd_activation){0};
-    if (logit && (logit == x || without_factor(logit, &activation->alpha) == x)) {
+    if (logit && (logit == x || pd_without_factor(logit, &activation->alpha) == x)) {
         activation->kind = logit == x ? PD_UNARY_SILU : PD_UNARY_SWISH;
     } else if (argument_of(argument_of(gate, PD_UNARY_TANH), PD_UNARY_SOFTPLUS) == x) {
         activation->kind = PD_UNARY_MISH;
@@ -121,7 +120,7 @@ static pd_value *gated(pd_node *node, pd_value *x, pd_value *gate, float outer_f
     pd_activation activation;
     float gate_factor, factor;
 
-    if (!match_gate(x, without_factor(gate, &gate_factor), &activation, &factor))
+    if (!match_gate(x, pd_without_factor(gate, &gate_factor), &activation, &factor))
         return NULL;
     factor *= gate_factor * outer_factor;
     x = pd_apply(node, activation, x);
@@ -134,7 +133,7 @@ static pd_value *match_gated(pd_node *node)
 
     for (size_t side = 0; side < 2 && !result; side++) {
         float factor;
-        pd_value *x = without_factor(node->inputs[side], &factor);
+        pd_value *x = pd_without_factor(node->inputs[side], &factor);
 
         result = gated(node, node->inputs[side], node->inputs[1 - side], 1);
         if (!result && x != node->inputs[side])
@@ -147,8 +146,8 @@ static pd_value *match_gated(pd_node *node)
 static pd_value *match_undone_factor(pd_node *node)
 {
     float outer, inner;
-    pd_value *scaled = without_factor(node->outputs[0], &outer);
-    pd_value *x = without_factor(scaled, &inner);
+    pd_value *scaled = pd_without_factor(node->outputs[0], &outer);
+    pd_value *x = pd_without_factor(scaled, &inner);
 
     return x != scaled && pd_producer(x, "Apply") && inner > 1 && inner <= 6 && is_near(outer * inner, 1) ? x : NULL;
 }

@@ -4,11 +4,13 @@
 #include "engine/ops/elements.h"
 #include "engine/ops/integer.h"
 
-enum { KERNEL_PS = 120, LIBM_PS = 8000 };
+enum { BLOCK = 2048, KERNEL_PS = 120, LIBM_PS = 8000 };
 
 typedef struct {
     pd_walk walk;
     pd_binary_kernel *kernel;
+    pd_unary_kernel *activate;
+    float alpha, beta;
     bool is_floored;
 } binary_params;
 
@@ -17,6 +19,69 @@ static bool kernel_line(const pd_walk *walk, const pd_line *line, pd_error *err)
     ((const binary_params *)walk)->kernel((float *)line->out, (const float *)line->in[0], line->axis->in[0] != 0,
                                           (const float *)line->in[1], line->axis->in[1] != 0, line->count);
     return true;
+}
+
+/* A block at a time, which is still in the L1 cache for the activation. */
+static bool activated_line(const pd_walk *walk, const pd_line *line, pd_error *err)
+{
+    const binary_params *params = (const binary_params *)walk;
+    const float *a = (const float *)line->in[0], *b = (const float *)line->in[1];
+    size_t a_step = line->axis->in[0] != 0, b_step = line->axis->in[1] != 0;
+
+    for (size_t done = 0; done < line->count; done += BLOCK) {
+        size_t count = PD_MIN(line->count - done, BLOCK);
+        float *y = (float *)line->out + done;
+
+        params->kernel(y, a + done * a_step, a_step, b + done * b_step, b_step, count);
+        params->activate(y, y, count, params->alpha, params->beta);
+    }
+    return true;
+}
+
+/* Repeats a short constant row, such as a bias for each channel, so that one call covers many rows. */
+static bool lengthen_lines(pd_node *node, size_t side)
+{
+    pd_walk *walk = node->params;
+    size_t width = walk->axes[0].size, rows = walk->axes[1].size, repeats = PD_MIN(rows, BLOCK / width);
+    pd_value *row = node->inputs[side];
+
+    while (repeats > 1 && rows % repeats)
+        repeats--;
+    if (repeats <= 1 || !row->data || row->count != width || !walk->axes[0].in[side] ||
+        node->inputs[!side]->count != width * rows)
+        return true;
+    row = pd_reshape(node, row, &PD_SHAPE((int64_t)width));
+    node->inputs[side] = PD_EMIT(node, "Tile", row, pd_constant_ints(node, &(int64_t){(int64_t)repeats}, 1));
+
+    pd_value matrix = *node->outputs[0], other = *node->inputs[!side];
+    pd_value *inputs[2];
+    pd_node regrouped = *node;
+    other.shape = matrix.shape = PD_SHAPE((int64_t)(rows / repeats), (int64_t)(repeats * width));
+    inputs[side] = node->inputs[side];
+    inputs[!side] = &other;
+    regrouped.inputs = inputs;
+    regrouped.outputs = &(pd_value *){&matrix};
+    if (!inputs[side] || !pd_walk_broadcast(&regrouped, walk, 2, walk->visit, walk->ps_each))
+        return false;
+    node->sample_ns = regrouped.sample_ns;
+    return true;
+}
+
+static bool prepare_binary(pd_node *node)
+{
+    const pd_activation *activation = &node->fusion.activation;
+    binary_params *params = node->params;
+
+    if (!node->fusion.accepts_activation) /* integers */
+        return true;
+    if (activation->kind) {
+        params->walk.visit = activated_line;
+        params->walk.ps_each += 2 * KERNEL_PS;
+        params->activate = node->kernels->unary[activation->kind];
+        params->alpha = activation->alpha;
+        params->beta = activation->beta;
+    }
+    return params->walk.rank != 2 || lengthen_lines(node, node->inputs[1]->data != NULL);
 }
 
 static bool is_filled_with(const pd_value *value, float number)
@@ -68,6 +133,7 @@ static bool compile_floats(pd_node *node, pd_binary kind)
         return false;
     params->kernel = node->kernels->binary[kind];
     node->kernel = "vector";
+    node->fusion.accepts_activation = true;
     return pd_walk_broadcast(node, &params->walk, 2, kernel_line, kind == PD_BINARY_POWER ? 20 * KERNEL_PS : KERNEL_PS);
 }
 
@@ -157,16 +223,16 @@ static bool compile_mean(pd_node *node)
 }
 
 const pd_op pd_arithmetic_ops[] = {
-    {"Add", 2, 2, 1, compile_binary, .flags = PD_OP_ELEMENTWISE, .variant = PD_BINARY_ADD},
-    {"Sub", 2, 2, 1, compile_binary, .flags = PD_OP_ELEMENTWISE, .variant = PD_BINARY_SUBTRACT},
-    {"Mul", 2, 2, 1, compile_binary, .flags = PD_OP_ELEMENTWISE, .variant = PD_BINARY_MULTIPLY},
-    {"Div", 2, 2, 1, compile_binary, .flags = PD_OP_ELEMENTWISE, .variant = PD_BINARY_DIVIDE,
+    {"Add", 2, 2, 1, compile_binary, prepare_binary, .flags = PD_OP_ELEMENTWISE, .variant = PD_BINARY_ADD},
+    {"Sub", 2, 2, 1, compile_binary, prepare_binary, .flags = PD_OP_ELEMENTWISE, .variant = PD_BINARY_SUBTRACT},
+    {"Mul", 2, 2, 1, compile_binary, prepare_binary, .flags = PD_OP_ELEMENTWISE, .variant = PD_BINARY_MULTIPLY},
+    {"Div", 2, 2, 1, compile_binary, prepare_binary, .flags = PD_OP_ELEMENTWISE, .variant = PD_BINARY_DIVIDE,
      .note = "Dividing an integer by zero fails the request."},
-    {"PRelu", 2, 2, 1, compile_binary, .flags = PD_OP_ELEMENTWISE, .variant = PD_BINARY_PRELU},
-    {"Pow", 2, 2, 1, compile_pow, .flags = PD_OP_ELEMENTWISE},
+    {"PRelu", 2, 2, 1, compile_binary, prepare_binary, .flags = PD_OP_ELEMENTWISE, .variant = PD_BINARY_PRELU},
+    {"Pow", 2, 2, 1, compile_pow, prepare_binary, .flags = PD_OP_ELEMENTWISE},
     {"Mod", 2, 2, 1, compile_mod, .flags = PD_OP_ELEMENTWISE, .note = "Dividing an integer by zero fails the request."},
-    {"Min", 1, PD_VARIADIC, 1, compile_extreme, .flags = PD_OP_ELEMENTWISE, .variant = PD_BINARY_MIN},
-    {"Max", 1, PD_VARIADIC, 1, compile_extreme, .flags = PD_OP_ELEMENTWISE, .variant = PD_BINARY_MAX},
+    {"Min", 1, PD_VARIADIC, 1, compile_extreme, prepare_binary, .flags = PD_OP_ELEMENTWISE, .variant = PD_BINARY_MIN},
+    {"Max", 1, PD_VARIADIC, 1, compile_extreme, prepare_binary, .flags = PD_OP_ELEMENTWISE, .variant = PD_BINARY_MAX},
     {"Sum", 1, PD_VARIADIC, 1, compile_sum},
     {"Mean", 1, PD_VARIADIC, 1, compile_mean, .flags = PD_OP_FLOAT_ONLY},
     {0},

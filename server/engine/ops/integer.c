@@ -61,9 +61,10 @@ static int64_t shift_right(const integer_params *params, int64_t a, uint64_t bit
     return bits < 64 ? (int64_t)((uint64_t)a >> bits) : 0;
 }
 
-static int64_t compute(const integer_params *params, int64_t a, int64_t b)
+__attribute__((always_inline)) static inline int64_t compute(const integer_params *params, pd_integer_op op, int64_t a,
+ int64_t b)
 {
-    switch (params->op) {
+    switch (op) {
     case PD_INTEGER_ADD:
         return (int64_t)((uint64_t)a + (uint64_t)b);
     case PD_INTEGER_SUBTRACT:
@@ -101,10 +102,10 @@ static int64_t compute(const integer_params *params, int64_t a, int64_t b)
     }
 }
 
-static bool integer_line(const pd_walk *walk, const pd_line *line, pd_error *err)
+__attribute__((always_inline)) static inline bool compute_line(const pd_walk *walk, pd_integer_op op, const pd_line *line, pd_error *err)
 {
     const integer_params *params = (const integer_params *)walk;
-    bool divides = params->op >= PD_INTEGER_DIVIDE && params->op <= PD_INTEGER_MODULO;
+    bool divides = op >= PD_INTEGER_DIVIDE && op <= PD_INTEGER_MODULO;
     const pd_walk_axis *axis = line->axis;
     int64_t a[PD_BLOCK], b[PD_BLOCK];
 
@@ -116,11 +117,28 @@ static bool integer_line(const pd_walk *walk, const pd_line *line, pd_error *err
         for (size_t i = 0; i < count; i++) {
             if (divides && b[i] == 0)
                 return pd_fail(err, PD_BAD_INPUT, "it divides an integer by zero");
-            a[i] = compute(params, a[i], b[i]);
+            a[i] = compute(params, op, a[i], b[i]);
         }
         pd_store_ints(line->out + done * axis->out, params->y, a, count);
     }
     return true;
+}
+
+/* The operations that masks are made of get loops of their own. */
+static bool integer_line(const pd_walk *walk, const pd_line *line, pd_error *err)
+{
+    pd_integer_op op = ((const integer_params *)walk)->op;
+
+    switch (op) {
+    case PD_INTEGER_AND:
+        return compute_line(walk, PD_INTEGER_AND, line, err);
+    case PD_INTEGER_XOR:
+        return compute_line(walk, PD_INTEGER_XOR, line, err);
+    case PD_INTEGER_EQUAL:
+        return compute_line(walk, PD_INTEGER_EQUAL, line, err);
+    default:
+        return compute_line(walk, op, line, err);
+    }
 }
 
 bool pd_compile_integers(pd_node *node, pd_integer_op op, pd_dtype dtype)
