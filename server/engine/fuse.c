@@ -38,7 +38,8 @@ static void absorb(pd_node *product, pd_node *node)
     pd_compiler *compiler = node->graph->compiler;
     size_t size = strlen(product->origin_op) + strlen(node->origin_op) + 2;
     bool is_news = node->name != product->name && !strstr(product->origin_op, node->origin_op);
-    char *label = is_news && size < LONGEST_LABEL ? pd_compiler_allocate(compiler, compiler->plan_memory, size, 1) : NULL;
+    char *label =
+        is_news && size < LONGEST_LABEL ? pd_compiler_allocate(compiler, compiler->plan_memory, size, 1) : NULL;
 
     if (label) {
         snprintf(label, size, "%s+%s", product->origin_op, node->origin_op);
@@ -67,7 +68,8 @@ static pd_value *per_channel(pd_node *node, const pd_node *product, pd_value *co
 {
     const pd_shape *shape = &constant->shape;
     int64_t channels = channel_count(product);
-    bool is_along_last = shape->rank && shape->dims[shape->rank - 1] == channels && (int64_t)constant->count == channels;
+    bool is_along_last =
+        shape->rank && shape->dims[shape->rank - 1] == channels && (int64_t)constant->count == channels;
 
     if (constant->count != 1 && !is_along_last)
         return NULL;
@@ -178,15 +180,15 @@ static void fuse_node(pd_node *node)
     }
     for (size_t side = 0; side < 2 && node->input_count == 2 && (node->op->flags & PD_OP_ELEMENTWISE); side++) {
         product = open_product(node->inputs[side]);
-        if (product && product->fusion.accepts && product->outputs[0]->count == node->outputs[0]->count && fuse_arithmetic(node, product, side))
+        if (product && product->fusion.accepts && product->outputs[0]->count == node->outputs[0]->count &&
+            fuse_arithmetic(node, product, side))
             absorb(product, node);
     }
 }
 
 void pd_fuse(pd_graph *graph)
 {
-    for (pd_node *node = graph->nodes; node && !graph->compiler->failed; node = node->next)
-    {
+    for (pd_node *node = graph->nodes; node && !graph->compiler->failed; node = node->next) {
         if (node->fusion.accepts)
             fuse_input_scale(node);
         fuse_node(node);

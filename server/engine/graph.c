@@ -295,7 +295,8 @@ static pd_attributes keep_attributes(pd_node *origin, pd_attributes attributes)
 bool pd_emit_outputs(pd_node *origin, const char *op, pd_attributes attributes, pd_value *const inputs[],
                      size_t input_count, pd_value *outputs[], size_t output_count)
 {
-    pd_node like = {pd_op_find(op), origin->name, PD_NEWEST_OPSET, keep_attributes(origin, attributes), .origin_op = origin->origin_op};
+    pd_node like = {pd_op_find(op), origin->name, PD_NEWEST_OPSET, keep_attributes(origin, attributes),
+                    .origin_op = origin->origin_op};
 
     if (!like.op)
         pd_refuse(origin, "it needs the operator %s, which this build lacks", op);

@@ -20,7 +20,7 @@ typedef struct {
     size_t nodes_left;        /* bounds the unrolling of loops */
     uint64_t random_streams;
     bool is_passing_transpose; /* the node that is being emitted must not let another pass, or it may never end */
-    bool is_random; /* some step draws */
+    bool is_random;            /* some step draws */
     bool failed;
     pd_error *err;
 } pd_compiler;
@@ -33,8 +33,8 @@ typedef struct {
 struct pd_graph {
     pd_compiler *compiler;
     pd_values inputs, outputs;
-    pd_node *nodes;         /* a utlist, each after those that it reads */
-    struct pd_twin *twins;  /* the nodes by fingerprint */
+    pd_node *nodes;        /* a utlist, each after those that it reads */
+    struct pd_twin *twins; /* the nodes by fingerprint */
 };
 
 /* Zeroed room in `arena`; a failure is sticky. */

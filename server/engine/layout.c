@@ -15,7 +15,8 @@ static bool is_transposed_by(const pd_value *value, const int64_t perm[], size_t
 {
     int64_t its_perm[PD_MAX_RANK];
 
-    return value->shape.rank == rank && pd_untransposed(value, its_perm) && !memcmp(perm, its_perm, rank * sizeof *perm);
+    return value->shape.rank == rank && pd_untransposed(value, its_perm) &&
+           !memcmp(perm, its_perm, rank * sizeof *perm);
 }
 
 static bool is_free_to_transpose(const pd_value *value)

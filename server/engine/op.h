@@ -49,10 +49,10 @@ typedef struct pd_value {
 } pd_value;
 
 enum {
-    PD_OP_FLOAT_ONLY = 1 << 0, /* the engine checks that every input is a float */
-    PD_OP_RANDOM = 1 << 1,     /* draws from frame->draws, so is never folded or merged with its twin */
-    PD_OP_INTERNAL = 1 << 2,   /* can be emitted, but not named by a model */
-    PD_OP_SELECTS = 1 << 3,    /* only copies elements of input 0; the other inputs say which */
+    PD_OP_FLOAT_ONLY = 1 << 0,  /* the engine checks that every input is a float */
+    PD_OP_RANDOM = 1 << 1,      /* draws from frame->draws, so is never folded or merged with its twin */
+    PD_OP_INTERNAL = 1 << 2,    /* can be emitted, but not named by a model */
+    PD_OP_SELECTS = 1 << 3,     /* only copies elements of input 0; the other inputs say which */
     PD_OP_ELEMENTWISE = 1 << 4, /* broadcasts all its inputs to one output, so transposes pass through it */
     PD_OP_NEVER_FOLDS = 1 << 5, /* stays a step even if its inputs are constants */
 };
@@ -114,7 +114,7 @@ struct pd_node {
     uint64_t fixed_ns;   /* rough cost of a run beyond that of its samples, such as fetching weights */
     uint64_t sample_ns;  /* rough cost of a sample; if 0, it is guessed from flops and sizes */
     pd_fusion fusion;
-    bool is_view;               /* in place of `run`: the output is input 0's memory */
+    bool is_view;                /* in place of `run`: the output is input 0's memory */
     pd_activation as_activation; /* what the node does to input 0, if a neighbour could do it instead */
 
     /* The engine's own. */
@@ -165,7 +165,7 @@ const char *pd_attribute_string(pd_node *node, const char *name, const char *fal
 pd_ints pd_attribute_ints(pd_node *node, const char *name); /* empty if absent, as are the next two */
 pd_floats pd_attribute_floats(pd_node *node, const char *name);
 pd_strings pd_attribute_strings(pd_node *node, const char *name);
-pd_value *pd_attribute_tensor(pd_node *node, const char *name); /* a constant; NULL if absent */
+pd_value *pd_attribute_tensor(pd_node *node, const char *name);                    /* a constant; NULL if absent */
 const struct pd_source_graph *pd_attribute_graph(pd_node *node, const char *name); /* refuses if absent */
 
 /* The index of a string attribute among `choices`, which end in NULL; 0 if it is absent. Refuses others. */

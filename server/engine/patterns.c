@@ -23,8 +23,7 @@ static bool is_scalar(const pd_value *value, float *scalar)
 static pd_value *beside_scalar(const pd_node *node, bool commutes, float *scalar)
 {
     for (size_t side = 0; node && side <= commutes; side++)
-        if (is_scalar(node->inputs[1 - side], scalar) &&
-            node->inputs[side]->shape.rank == node->outputs[0]->shape.rank)
+        if (is_scalar(node->inputs[1 - side], scalar) && node->inputs[side]->shape.rank == node->outputs[0]->shape.rank)
             return node->inputs[side];
     return NULL;
 }
@@ -168,21 +167,32 @@ static pd_value *averaged(const pd_value *value)
                : NULL;
 }
 
-/* (x - mean(x)) / sqrt(mean((x - mean(x))^2) + epsilon) */
-static pd_value *match_standardisation(pd_node *node)
+/* d / sqrt(mean(d^2) + epsilon): RMSNorm, or LayerNorm if d = x - mean(x). */
+static pd_value *match_standardisation(pd_node *node, pd_value *d, const pd_value *deviation)
 {
-    const pd_node *centring = pd_producer(node->inputs[0], "Sub");
+    const pd_node *centring = pd_producer(d, "Sub");
+    bool centers = centring && averaged(centring->inputs[1]) == centring->inputs[0];
     float epsilon;
-    const pd_value *variance =
-        beside_scalar(pd_producer(argument_of(node->inputs[1], PD_UNARY_SQRT), "Add"), true, &epsilon);
+    const pd_value *variance = beside_scalar(pd_producer(argument_of(deviation, PD_UNARY_SQRT), "Add"), true, &epsilon);
 
-    if (!centring || !variance || averaged(centring->inputs[1]) != centring->inputs[0] ||
-        argument_of(averaged(variance), PD_UNARY_SQUARE) != node->inputs[0])
+    if (!variance || argument_of(averaged(variance), PD_UNARY_SQUARE) != d)
         return NULL;
-
-    pd_value *x = centring->inputs[0];
     return PD_EMIT_WITH(node, "Standardize",
-                        PD_ATTRIBUTES(PD_INT("axis", (int64_t)x->shape.rank - 1), PD_FLOAT("epsilon", epsilon)), x);
+                        PD_ATTRIBUTES(PD_INT("axis", (int64_t)d->shape.rank - 1), PD_INT("centers", centers),
+                                      PD_FLOAT("epsilon", epsilon)),
+                        centers ? centring->inputs[0] : d);
+}
+
+/* value = 1 / result, or NULL. */
+static const pd_value *inverted(const pd_value *value)
+{
+    const pd_node *division = pd_producer(value, "Div");
+    float dividend;
+
+    if (division && is_scalar(division->inputs[0], &dividend) && dividend == 1 &&
+        division->inputs[1]->shape.rank == value->shape.rank)
+        return division->inputs[1];
+    return argument_of(value, PD_UNARY_RECIPROCAL);
 }
 
 /* A scale or a bias, one for each element of the last axis, after a standardisation that has no bias yet. */
@@ -219,9 +229,10 @@ pd_value *pd_match_pattern(pd_node *node)
         return match_norm_parameter(node, false);
     if (strcmp(op, "Mul") == 0) {
         result = match_gated(node);
+        result = result ? result : match_standardisation(node, node->inputs[0], inverted(node->inputs[1]));
         result = result ? result : match_norm_parameter(node, true);
     } else if (strcmp(op, "Div") == 0) {
-        result = match_standardisation(node);
+        result = match_standardisation(node, node->inputs[0], node->inputs[1]);
     }
     return result ? result : match_undone_factor(node);
 }

@@ -25,8 +25,8 @@ typedef struct {
 typedef struct {
     size_t input_count, output_count;
     const pd_plan_port *inputs, *outputs;
-    bool splits_rows; /* a request of N rows is N samples, and its outputs are theirs joined on the first axis */
-    bool is_random;   /* a run needs `draws` */
+    bool splits_rows;      /* a request of N rows is N samples, and its outputs are theirs joined on the first axis */
+    bool is_random;        /* a run needs `draws` */
     const char *why_whole; /* if it does not split rows, the reason, for people */
 
     /* A run needs fixed_size + samples * sample_size bytes of arena. */

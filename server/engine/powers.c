@@ -36,16 +36,18 @@ static int64_t compare(term a, term b)
 {
     if (a.power == b.power)
         return 0;
-    return !b.power ? compare_with_constant(a, b.value) : !a.power ? compare_with_constant(b, a.value) : PD_UNKNOWN_POWER;
+    return !b.power   ? compare_with_constant(a, b.value)
+           : !a.power ? compare_with_constant(b, a.value)
+                      : PD_UNKNOWN_POWER;
 }
 
 static const struct {
     const char *op;
     int64_t (*combine)(term a, term b);
 } binary_rules[] = {
-    {"Mul", multiply}, {"Div", divide},      {"Add", add},          {"Sub", add},
-    {"Equal", compare}, {"Less", compare},   {"Greater", compare},  {"LessOrEqual", compare},
-    {"GreaterOrEqual", compare},
+    {"Mul", multiply},    {"Div", divide},          {"Add", add},
+    {"Sub", add},         {"Equal", compare},       {"Less", compare},
+    {"Greater", compare}, {"LessOrEqual", compare}, {"GreaterOrEqual", compare},
 };
 
 static pd_value *powers_of(pd_node *node, size_t input)

@@ -38,7 +38,7 @@ enum { PD_UNKNOWN_POWER = 1 << 20 }; /* it depends on N in some other way */
 
 struct pd_row_proof {
     pd_binding *inputs;
-    struct pd_row_claims *claims; /* one for each input */
+    struct pd_row_claims *claims;  /* one for each input */
     struct pd_row_result *results; /* one for each output */
 };
 

@@ -243,8 +243,7 @@ static bool read_weights(reader *r, pd_source_graph *graph, const Onnx__GraphPro
     for (size_t i = 0; graph->weights && i < proto->n_initializer; i++) {
         const Onnx__TensorProto *from = proto->initializer[i];
 
-        if (!read_weight(r, &graph->weights[i], from) ||
-            !define(r, from->name, &graph->weights[i].slot)) {
+        if (!read_weight(r, &graph->weights[i], from) || !define(r, from->name, &graph->weights[i].slot)) {
             pd_error_prefix(r->err, "weight \"%s\"", or_empty(from->name));
             return false;
         }

@@ -1,5 +1,4 @@
 import pytest
-
 from engine.runner import Engine
 
 

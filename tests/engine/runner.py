@@ -66,8 +66,17 @@ class Engine:
         self.load(model, **options)
         return self.predict_together([arrays] * samples, seed=seed)[-1]
 
-    def load(self, model, *, isa="best", math="reproducible", assume_rows=False, memory_limit=2**31, loop_limit=0,
-             imported=True):
+    def load(
+        self,
+        model,
+        *,
+        isa="best",
+        math="reproducible",
+        assume_rows=False,
+        memory_limit=2**31,
+        loop_limit=0,
+        imported=True,
+    ):
         """Take a ModelProto or a path. With imported=False, the importer neither checks nor flattens it."""
         if isinstance(model, (str, Path)):
             source, blob = FROM_PATH, bytes(Path(model))

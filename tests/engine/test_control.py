@@ -2,10 +2,9 @@
 
 import numpy as np
 import pytest
-from onnx import TensorProto
-
 from engine.graphs import Graph, check, floats
 from engine.runner import BAD_INPUT, Refused
+from onnx import TensorProto
 
 
 def branch(compute):
@@ -37,25 +36,38 @@ def test_each_request_of_a_batch_takes_its_own_branch(engine):
     doubled = g.Add(x, x)
 
     def nested(b):
-        return b.If(inner, then_branch=branch(lambda c: c.Mul(doubled, x)), else_branch=branch(lambda c: c.Abs(floats(5))))
+        return b.If(
+            inner, then_branch=branch(lambda c: c.Mul(doubled, x)), else_branch=branch(lambda c: c.Abs(floats(5)))
+        )
 
-    engine.load(g.model(g.Add(g.If(outer, then_branch=branch(nested), else_branch=branch(lambda b: b.Neg(x))), doubled)))
+    engine.load(
+        g.model(g.Add(g.If(outer, then_branch=branch(nested), else_branch=branch(lambda b: b.Neg(x))), doubled))
+    )
     v = floats(5, seed=1)
-    answers = engine.predict_together([[v, np.array(a), np.array(b)] for a, b in [(True, True), (False, True), (True, False)]])
+    answers = engine.predict_together(
+        [[v, np.array(a), np.array(b)] for a, b in [(True, True), (False, True), (True, False)]]
+    )
     np.testing.assert_allclose(np.concatenate(answers), [2 * v * v + 2 * v, v, abs(floats(5)) + 2 * v], rtol=1e-6)
 
 
 def test_an_error_in_the_branch_not_taken_is_none(engine):
     g = Graph()
     n = g.input([], np.int64)
-    model = g.model(g.If(g.Equal(n, 0), then_branch=branch(lambda b: b.Neg(n)), else_branch=branch(lambda b: b.Div(6, n))))
+    model = g.model(
+        g.If(g.Equal(n, 0), then_branch=branch(lambda b: b.Neg(n)), else_branch=branch(lambda b: b.Div(6, n)))
+    )
     assert engine.run(model, [np.int64(0)]) == [0]
 
 
 def test_branches_of_different_shapes_are_refused(engine):
     g = Graph()
     x = g.input([2])
-    y = g.If(g.input([], np.bool_), name="choice", then_branch=branch(lambda b: b.Tile(x, [2])), else_branch=branch(lambda b: b.Neg(x)))
+    y = g.If(
+        g.input([], np.bool_),
+        name="choice",
+        then_branch=branch(lambda b: b.Tile(x, [2])),
+        else_branch=branch(lambda b: b.Neg(x)),
+    )
     with pytest.raises(Refused, match=r'If node "choice": its output 0 is float32 \[4\] or float32 \[2\]'):
         engine.run(g.model(y), [floats(2), np.array(True)])
 
@@ -108,7 +120,9 @@ def test_a_stack_whose_length_depends_on_data_is_refused(engine):
 
 def test_a_request_may_give_the_number_of_trips(engine):
     g = Graph()
-    engine.load(g.model(g.Loop(g.input([], np.int64), "", 1.0, body=loop_body(lambda b, _, s: (None, b.Mul(s, 3.0)), []))))
+    engine.load(
+        g.model(g.Loop(g.input([], np.int64), "", 1.0, body=loop_body(lambda b, _, s: (None, b.Mul(s, 3.0)), [])))
+    )
     assert engine.predict_together([[np.int64(n)] for n in (0, 4, -1)]) == [[1], [81], [1]]
 
 
@@ -118,7 +132,15 @@ def test_scan_in_both_directions(engine, axis):
     total = body.Add(body.input(None), body.input(None))
     g = Graph()
     x = g.input(["N", "T"])
-    last, every = g.Scan(g.ConstantOfShape(g.Shape(x, start=1 - axis, end=2 - axis)), x, outputs=2, num_scan_inputs=1,
-                         body=body.graph(total, body.Neg(total)), scan_input_axes=[axis], scan_input_directions=[1],
-                         scan_output_axes=[axis], scan_output_directions=[1])
+    last, every = g.Scan(
+        g.ConstantOfShape(g.Shape(x, start=1 - axis, end=2 - axis)),
+        x,
+        outputs=2,
+        num_scan_inputs=1,
+        body=body.graph(total, body.Neg(total)),
+        scan_input_axes=[axis],
+        scan_input_directions=[1],
+        scan_output_axes=[axis],
+        scan_output_directions=[1],
+    )
     assert check(engine, g.model(last, every), floats(3, 5)).splits_rows == (axis == 1)

@@ -2,10 +2,9 @@
 
 import numpy as np
 import pytest
-from onnx import TensorProto, helper
-
 from engine.graphs import Graph, floats
 from engine.runner import BAD_INPUT, BAD_MODEL, Refused
+from onnx import TensorProto, helper
 
 # Each takes x, of shape [2, 3]. The importer is bypassed, so that the engine's own checks are what refuse them.
 BAD_GRAPHS = {

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-
 from engine.graphs import Graph, check, floats
 
 ROOT_2 = 2**0.5
@@ -29,10 +28,13 @@ def tanh_gate(g, x):
     return g.Add(g.Tanh(g.Mul(g.Add(x, g.Mul(g.Pow(x, 3.0), 0.044715)), 0.7978845608)), 1.0)
 
 
+def root_mean_square(g, x, axis=-1):
+    return g.Sqrt(g.Add(g.ReduceMean(g.Pow(x, 2.0), [axis]), 1e-3))
+
+
 def layer_norm(g, x, axis=-1):
     centred = g.Sub(x, g.ReduceMean(x, [axis]))
-    deviation = g.Sqrt(g.Add(g.ReduceMean(g.Pow(centred, 2.0), [axis]), 1e-3))
-    return g.Add(g.Mul(g.Div(centred, deviation), floats(6, seed=1)), floats(6, seed=2))
+    return g.Add(g.Mul(g.Div(centred, root_mean_square(g, centred, axis)), floats(6, seed=1)), floats(6, seed=2))
 
 
 # Each takes the product x @ W, of shape [N, 6, 6], and x. The number is the steps in all.
@@ -51,7 +53,14 @@ AFTER_DENSE = {
     "hard swish": (1, lambda g, y, x: g.Mul(y, g.HardSigmoid(y, alpha=1 / 6))),
     "hard swish by relu6": (1, lambda g, y, x: g.Div(g.Mul(y, g.Clip(g.Add(y, 3.0), 0.0, 6.0)), 6.0)),
     "layer norm": (2, lambda g, y, x: layer_norm(g, y)),
+    "rms norm": (2, lambda g, y, x: g.Mul(floats(6), g.Mul(y, g.Div(1.0, root_mean_square(g, y))))),
     "twins": (2, lambda g, y, x: g.Sub(g.Exp(y), g.Exp(y))),
+    "scaled input": (2, lambda g, y, x: dense(g, g.Unsqueeze(g.Div(g.Abs(y), 255.0), [1]))),
+    "scaled input read twice": (3, lambda g, y, x: g.Add(dense(g, scaled := g.Mul(g.Abs(y), 3.0)), scaled)),
+    "channels scaled, shifted and activated": (
+        3,
+        lambda g, y, x: g.Relu(g.Add(g.Mul(g.Tanh(y), floats(6)), floats(6))),
+    ),
     "bias along another axis": (2, lambda g, y, x: g.Add(y, floats(6, 1))),
     "bias after an activation": (2, lambda g, y, x: g.Add(g.Relu(y), floats(6))),
     "bias after a view that regroups": (2, lambda g, y, x: g.Add(g.Reshape(y, [0, 12, 3]), floats(3))),
@@ -61,9 +70,9 @@ AFTER_DENSE = {
     "product read twice": (3, lambda g, y, x: g.Sub(g.Relu(y), y)),
     "product added to itself": (2, lambda g, y, x: g.Add(y, y)),
     "gate of something else": (3, lambda g, y, x: g.Mul(y, g.Sigmoid(x))),
-    "not quite gelu": (5, lambda g, y, x: g.Mul(y, erf_gate(g, y, 1.41))),
+    "not quite gelu": (4, lambda g, y, x: g.Mul(y, erf_gate(g, y, 1.41))),
     "not quite hard swish": (3, lambda g, y, x: g.Mul(y, g.HardSigmoid(y))),
-    "norm along another axis": (10, lambda g, y, x: layer_norm(g, y, axis=1)),
+    "norm along another axis": (9, lambda g, y, x: layer_norm(g, y, axis=1)),
 }
 
 
@@ -103,7 +112,11 @@ def test_convolutions_stay_channels_last_from_first_to_last(engine):
     pooled = g.MaxPool(conv(g, joined, inputs=6), kernel_shape=[2, 2])
     plan = check(engine, g.model(g.Gemm(g.Flatten(pooled), floats(3, 80), transB=1)), floats(2, 6, 5, 4))
     assert "transpose" not in [step.kernel for step in plan.steps]
-    assert [step.op for step in plan.steps if "Conv" in step.op and step.flops] == ["Conv+BatchNormalization+Relu", "Conv+Add+Relu", "Conv"]
+    assert [step.op for step in plan.steps if "Conv" in step.op and step.flops] == [
+        "Conv+BatchNormalization+Relu",
+        "Conv+Add+Relu",
+        "Conv",
+    ]
 
 
 @pytest.mark.parametrize("pads", [[0, 0, 1, 0, 0, 0, 2, 1], [0, 0, -1, 0, 0, 0, 0, 1]], ids=str)

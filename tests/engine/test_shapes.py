@@ -4,9 +4,8 @@ import itertools
 
 import numpy as np
 import pytest
-from onnx import numpy_helper
-
 from engine.graphs import Graph, check, floats
+from onnx import numpy_helper
 
 BIG = np.iinfo(np.int64).max
 
@@ -20,7 +19,11 @@ def counting(shape, dtype):
 def test_every_transpose(engine, shape, dtype):
     g = Graph()
     x = g.input(shape, dtype)
-    check(engine, g.model(*(g.Transpose(x, perm=perm) for perm in itertools.permutations(range(4)))), counting(shape, dtype))
+    check(
+        engine,
+        g.model(*(g.Transpose(x, perm=perm) for perm in itertools.permutations(range(4)))),
+        counting(shape, dtype),
+    )
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -56,7 +59,13 @@ def test_views_cost_no_step(engine):
     g = Graph()
     x = g.input([2, 1, 6])
     outputs = [g.Reshape(x, [0, -1, 2]), g.Flatten(x, axis=-1), g.Flatten(x, axis=3), g.Squeeze(x), g.Identity(x)]
-    outputs += [g.Unsqueeze(x, [-1, 0]), g.Dropout(x), g.Transpose(x, perm=[1, 0, 2]), g.Slice(x, [0], [9]), g.Cast(x, to=1)]
+    outputs += [
+        g.Unsqueeze(x, [-1, 0]),
+        g.Dropout(x),
+        g.Transpose(x, perm=[1, 0, 2]),
+        g.Slice(x, [0], [9]),
+        g.Cast(x, to=1),
+    ]
     assert check(engine, g.model(*outputs), floats(2, 1, 6)).steps == []
 
 

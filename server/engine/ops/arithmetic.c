@@ -16,8 +16,9 @@ typedef struct {
 
 static bool kernel_line(const pd_walk *walk, const pd_line *line, pd_error *err)
 {
-    ((const binary_params *)walk)->kernel((float *)line->out, (const float *)line->in[0], line->axis->in[0] != 0,
-                                          (const float *)line->in[1], line->axis->in[1] != 0, line->count);
+    ((const binary_params *)walk)
+        ->kernel((float *)line->out, (const float *)line->in[0], line->axis->in[0] != 0, (const float *)line->in[1],
+                 line->axis->in[1] != 0, line->count);
     return true;
 }
 
@@ -207,7 +208,8 @@ static pd_value *combine_all(pd_node *node, const char *op)
 
 static bool compile_extreme(pd_node *node)
 {
-    return node->input_count == 2 ? compile_binary(node) : pd_elementwise_result(node, combine_all(node, node->op->name));
+    return node->input_count == 2 ? compile_binary(node)
+                                  : pd_elementwise_result(node, combine_all(node, node->op->name));
 }
 
 static bool compile_sum(pd_node *node)

@@ -49,7 +49,8 @@ static bool define_step(pd_node *node, const pd_source_graph *const sources[2])
         const pd_value *a = outputs[true][i], *b = outputs[false][i];
 
         if (!pd_is_alike(a, b))
-            return pd_refuse(node, "its output %zu is %s %s or %s %s, depending on a request's data; make the branches agree",
+            return pd_refuse(node,
+                             "its output %zu is %s %s or %s %s, depending on a request's data; make the branches agree",
                              i, pd_dtype_name(a->dtype), pd_shape_format(&a->shape).text, pd_dtype_name(b->dtype),
                              pd_shape_format(&b->shape).text);
         pd_output(node, i, a->dtype, &a->shape);
@@ -73,7 +74,8 @@ static bool compile_if(pd_node *node)
         return false;
     if (condition->count != 1)
         return pd_refuse(node, "its condition has %zu elements, expected one", condition->count);
-    return condition->data ? inline_branch(node, branches[*(const bool *)condition->data]) : define_step(node, branches);
+    return condition->data ? inline_branch(node, branches[*(const bool *)condition->data])
+                           : define_step(node, branches);
 }
 
 const pd_op pd_branch_ops[] = {

@@ -3,7 +3,7 @@
 
 #include "engine/op.h"
 
-enum { BYTES_PER_NS = 16, COPY_NS = 2 };
+enum { PIECE = 1 << 16, BYTES_PER_NS = 16, COPY_NS = 2 };
 
 typedef struct {
     size_t blocks;     /* the product of the axes before the joined one */
@@ -17,6 +17,31 @@ static inline void copy_shares(uint8_t *to, const uint8_t *from, size_t size, co
         memcpy(to + block * stride, from + block * size, size);
 }
 
+static void copy_in_pieces(uint8_t *to, const uint8_t *from, size_t size, const concat_params *params, pd_frame *frame)
+{
+    for (size_t block = 0; block < params->blocks; block++) {
+        for (size_t done = 0; done < size; done += PIECE) {
+            size_t piece = PD_MIN(size - done, PIECE);
+
+            memcpy(to + block * params->block_size + done, from + block * size + done, piece);
+            pd_worked(frame, COPY_NS + piece / BYTES_PER_NS);
+        }
+    }
+}
+
+static void copy_input(uint8_t *to, const uint8_t *from, size_t size, const concat_params *params, pd_frame *frame)
+{
+    if (params->blocks * size > PIECE) {
+        copy_in_pieces(to, from, size, params, frame);
+        return;
+    }
+    if (size == sizeof(float)) /* stacking on the last axis; this inlines memcpy */
+        copy_shares(to, from, sizeof(float), params);
+    else
+        copy_shares(to, from, size, params);
+    pd_worked(frame, params->blocks * (COPY_NS + size / BYTES_PER_NS));
+}
+
 static bool run_concat(const pd_step *step, pd_frame *frame)
 {
     const concat_params *params = step->params;
@@ -24,13 +49,8 @@ static bool run_concat(const pd_step *step, pd_frame *frame)
     for (size_t sample = 0; sample < frame->samples; sample++) {
         uint8_t *to = pd_out(step, frame, 0, sample);
 
-        for (size_t i = 0; i < step->input_count; to += params->sizes[i++]) {
-            if (params->sizes[i] == sizeof(float)) /* stacking on the last axis */
-                copy_shares(to, pd_in(step, frame, i, sample), sizeof(float), params);
-            else
-                copy_shares(to, pd_in(step, frame, i, sample), params->sizes[i], params);
-            pd_worked(frame, params->blocks * (COPY_NS + params->sizes[i] / BYTES_PER_NS));
-        }
+        for (size_t i = 0; i < step->input_count; to += params->sizes[i++])
+            copy_input(to, pd_in(step, frame, i, sample), params->sizes[i], params, frame);
     }
     return true;
 }
@@ -87,7 +107,8 @@ static bool compile_concat(pd_node *node)
     int64_t perm[PD_MAX_RANK];
     size_t axis;
 
-    if (!pd_axis(node, pd_attribute_int(node, "axis", 0), node->inputs[0]->shape.rank, &axis) || !define_output(node, axis))
+    if (!pd_axis(node, pd_attribute_int(node, "axis", 0), node->inputs[0]->shape.rank, &axis) ||
+        !define_output(node, axis))
         return false;
     if (node->input_count == 1)
         return pd_set_output(node, 0, node->inputs[0]);

@@ -33,7 +33,8 @@ static bool compile_constant(pd_node *node)
 static void settle_sizes(pd_node *node, size_t count, size_t batch_at)
 {
     pd_rows rows = pd_input_rows(node, 0);
-    int64_t *powers = rows.kind == PD_ROWS_AXIS && batch_at < count ? pd_compile_memory(node, count, sizeof *powers) : NULL;
+    int64_t *powers =
+        rows.kind == PD_ROWS_AXIS && batch_at < count ? pd_compile_memory(node, count, sizeof *powers) : NULL;
 
     if (powers)
         powers[batch_at] = 1;
@@ -59,7 +60,8 @@ static bool compile_shape(pd_node *node)
 static bool compile_size(pd_node *node)
 {
     settle_sizes(node, 1, 0);
-    return pd_set_output(node, 0, pd_constant(node, PD_INT64, &(pd_shape){0}, &(int64_t){(int64_t)node->inputs[0]->count}));
+    return pd_set_output(node, 0,
+                         pd_constant(node, PD_INT64, &(pd_shape){0}, &(int64_t){(int64_t)node->inputs[0]->count}));
 }
 
 static bool compile_constant_of_shape(pd_node *node)
@@ -122,7 +124,8 @@ static bool compile_range(pd_node *node)
     pd_ints ints[3];
 
     for (size_t i = 0; i < 3; i++) {
-        if (!pd_require_type(node, i, dtype) || !pd_input_floats(node, i, &floats[i]) || !pd_input_ints(node, i, &ints[i]))
+        if (!pd_require_type(node, i, dtype) || !pd_input_floats(node, i, &floats[i]) ||
+            !pd_input_ints(node, i, &ints[i]))
             return false;
         if (ints[i].count != 1)
             return pd_refuse(node, "its input %zu has %zu elements, expected one", i, ints[i].count);

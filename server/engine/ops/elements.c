@@ -2,11 +2,11 @@
 
 #define WIDEN(type)                    \
     for (size_t i = 0; i < count; i++) \
-        wide[i] = *(const type *)(from + (ptrdiff_t)i * stride)
+    wide[i] = *(const type *)(from + (ptrdiff_t)i * stride)
 
 #define NARROW(type)                   \
     for (size_t i = 0; i < count; i++) \
-        ((type *)to)[i] = (type)wide[i]
+    ((type *)to)[i] = (type)wide[i]
 
 void pd_load_ints(int64_t *wide, const uint8_t *from, ptrdiff_t stride, pd_dtype dtype, size_t count)
 {

@@ -62,7 +62,7 @@ static int64_t shift_right(const integer_params *params, int64_t a, uint64_t bit
 }
 
 __attribute__((always_inline)) static inline int64_t compute(const integer_params *params, pd_integer_op op, int64_t a,
- int64_t b)
+                                                             int64_t b)
 {
     switch (op) {
     case PD_INTEGER_ADD:
@@ -102,7 +102,8 @@ __attribute__((always_inline)) static inline int64_t compute(const integer_param
     }
 }
 
-__attribute__((always_inline)) static inline bool compute_line(const pd_walk *walk, pd_integer_op op, const pd_line *line, pd_error *err)
+__attribute__((always_inline)) static inline bool compute_line(const pd_walk *walk, pd_integer_op op,
+                                                               const pd_line *line, pd_error *err)
 {
     const integer_params *params = (const integer_params *)walk;
     bool divides = op >= PD_INTEGER_DIVIDE && op <= PD_INTEGER_MODULO;

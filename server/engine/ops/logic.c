@@ -60,7 +60,8 @@ static bool compile_is_nan(pd_node *node)
 
 static bool compile_is_inf(pd_node *node)
 {
-    bool negative = pd_attribute_int(node, "detect_negative", 1), positive = pd_attribute_int(node, "detect_positive", 1);
+    bool negative = pd_attribute_int(node, "detect_negative", 1),
+         positive = pd_attribute_int(node, "detect_positive", 1);
     pd_value *x = negative && positive ? PD_EMIT(node, "Abs", node->inputs[0]) : node->inputs[0];
     float sought = positive ? INFINITY : negative ? -INFINITY : NAN;
 
@@ -128,7 +129,10 @@ static bool compile_where(pd_node *node)
            pd_elementwise_output(node, 3, dtype) && pd_walk_broadcast(node, walk, 3, where_line, SCALAR_PS);
 }
 
-#define BINARY_OP(name, compile, op) {name, 2, 2, 1, compile, .flags = PD_OP_ELEMENTWISE, .variant = (op)}
+#define BINARY_OP(name, compile, op)                                        \
+    {                                                                       \
+        name, 2, 2, 1, compile, .flags = PD_OP_ELEMENTWISE, .variant = (op) \
+    }
 
 const pd_op pd_logic_ops[] = {
     BINARY_OP("Equal", compile_comparison, PD_INTEGER_EQUAL),

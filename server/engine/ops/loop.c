@@ -42,7 +42,8 @@ static pd_binding stack(pd_node *node, const stacks *all, size_t which, int64_t 
     *attribute = PD_INT("axis", axis);
     for (size_t trip = 0; trip < all->trips; trip++) {
         pd_binding inputs[] = {all->slices[trip * all->stack_count + which], constant_ints(node, &axis, 1)};
-        parts[is_reversed ? all->trips - 1 - trip : trip] = pd_trace_op(node, "Unsqueeze", (pd_attributes){0}, inputs, 2);
+        parts[is_reversed ? all->trips - 1 - trip : trip] =
+            pd_trace_op(node, "Unsqueeze", (pd_attributes){0}, inputs, 2);
     }
     return pd_trace_op(node, "Concat", (pd_attributes){attribute, 1}, parts, all->trips);
 }
@@ -85,7 +86,8 @@ static bool unroll(pd_node *node, const loop_form *form)
         memcpy(all.slices + all.trips * all.stack_count, outputs + 1 + count, all.stack_count * sizeof *outputs);
     }
     for (size_t i = 0; i < node->output_count && (all.trips || !all.stack_count); i++)
-        if (!set_binding(node, i, i < count ? inputs[FIRST_STATE + i] : stack(node, &all, i - count, 0, false), is_proven))
+        if (!set_binding(node, i, i < count ? inputs[FIRST_STATE + i] : stack(node, &all, i - count, 0, false),
+                         is_proven))
             return false;
     return true;
 }
@@ -104,7 +106,8 @@ static bool run_trip(const pd_step *step, pd_frame *frame, pd_frame *inner, size
 
     memcpy(pd_subgraph_input(body, inner, TRIPS), &trip, sizeof trip);
     for (size_t i = 0; i < params->state_count; i++)
-        memcpy(pd_subgraph_input(body, inner, FIRST_STATE + i), pd_out(step, frame, i, sample), step->outputs[i].stride);
+        memcpy(pd_subgraph_input(body, inner, FIRST_STATE + i), pd_out(step, frame, i, sample),
+               step->outputs[i].stride);
     if (!pd_subgraph_run(body, inner, frame))
         return false;
     for (size_t i = 0; i < step->output_count; i++) {
@@ -131,7 +134,8 @@ static bool run_sample(const pd_step *step, pd_frame *frame, size_t sample)
         memcpy(pd_out(step, frame, i, sample), pd_in(step, frame, FIRST_STATE + i, sample), step->outputs[i].stride);
     for (int64_t trip = 0; (!trips || trip < *trips) && (!goes_on || *goes_on); trip++) {
         if ((size_t)trip == params->loop_limit)
-            return pd_fail(frame->err, PD_BAD_INPUT, "it has not ended after the limit of %zu trips", params->loop_limit);
+            return pd_fail(frame->err, PD_BAD_INPUT, "it has not ended after the limit of %zu trips",
+                           params->loop_limit);
         draw.seed = pd_hash(first.seed, (uint64_t)trip);
         if (!run_trip(step, frame, &inner, sample, trip))
             return false;
@@ -171,7 +175,8 @@ static bool define_output(pd_node *node, size_t output, const pd_value *from_bod
         return pd_output(node, output, from_body->dtype, &from_body->shape);
     }
     if (params->stacked_trips < 0)
-        return pd_refuse(node, "the shape of its output %zu depends on a request's data; fix the number of trips", output);
+        return pd_refuse(node, "the shape of its output %zu depends on a request's data; fix the number of trips",
+                         output);
     for (size_t axis = 1; axis < PD_MIN(shape.rank, PD_MAX_RANK); axis++)
         shape.dims[axis] = from_body->shape.dims[axis - 1];
     return pd_output(node, output, from_body->dtype, &shape);
@@ -208,7 +213,8 @@ static bool define_step(pd_node *node, const loop_form *form)
 static bool read_form(pd_node *node, loop_form *form)
 {
     if (node->input_count < FIRST_STATE || node->input_count - FIRST_STATE > node->output_count)
-        return pd_refuse(node, "it has %zu inputs and %zu outputs, which do not match", node->input_count, node->output_count);
+        return pd_refuse(node, "it has %zu inputs and %zu outputs, which do not match", node->input_count,
+                         node->output_count);
     for (size_t i = 0; i < node->input_count; i++)
         if (i < FIRST_STATE ? node->inputs[i] && node->inputs[i]->count != 1 : !node->inputs[i])
             return pd_refuse(node, "its input %zu is %s", i, i < FIRST_STATE ? "not one element" : "missing");
@@ -316,7 +322,8 @@ static bool compile_scan(pd_node *node)
     if (node->opset < 9)
         return pd_refuse(node, "its form of opset 8 is not supported; convert the model to a later opset");
     if (sequences < 1 || (size_t)sequences > node->input_count || state_count > node->output_count)
-        return pd_refuse(node, "its num_scan_inputs of %lld does not match its inputs and outputs", (long long)sequences);
+        return pd_refuse(node, "its num_scan_inputs of %lld does not match its inputs and outputs",
+                         (long long)sequences);
     for (size_t i = 0; i < node->input_count; i++)
         if (!node->inputs[i])
             return pd_refuse(node, "its input %zu is missing", i);
@@ -327,6 +334,7 @@ static bool compile_scan(pd_node *node)
 const pd_op pd_loop_ops[] = {
     {"Loop", 0, PD_VARIADIC, PD_VARIADIC, compile_loop, .flags = PD_OP_NEVER_FOLDS,
      .note = "If a request's data decides when it ends, its state must keep its shape and it can stack no outputs."},
-    {"Scan", 1, PD_VARIADIC, PD_VARIADIC, compile_scan, .flags = PD_OP_NEVER_FOLDS, .note = "From opset 9. It is unrolled."},
+    {"Scan", 1, PD_VARIADIC, PD_VARIADIC, compile_scan, .flags = PD_OP_NEVER_FOLDS,
+     .note = "From opset 9. It is unrolled."},
     {0},
 };

@@ -111,7 +111,8 @@ static bool compile_flatten(pd_node *node)
 
     if (given != (int64_t)shape->rank && !pd_axis(node, given, shape->rank, &axis))
         return false;
-    if (!set_shape(node, &PD_SHAPE((int64_t)pd_shape_span(shape, 0, axis), (int64_t)pd_shape_span(shape, axis, shape->rank))))
+    if (!set_shape(node,
+                   &PD_SHAPE((int64_t)pd_shape_span(shape, 0, axis), (int64_t)pd_shape_span(shape, axis, shape->rank))))
         return false;
     pd_carry_reshaped(node, pd_input_rows(node, 0).axis >= axis);
     return true;

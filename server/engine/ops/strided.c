@@ -125,7 +125,8 @@ static bool start_walk(pd_node *node, pd_walk *walk, axis_list *axes)
     return true;
 }
 
-bool pd_walk_broadcast(pd_node *node, pd_walk *walk, size_t input_count, pd_line_function *visit_function, size_t ps_each)
+bool pd_walk_broadcast(pd_node *node, pd_walk *walk, size_t input_count, pd_line_function *visit_function,
+                       size_t ps_each)
 {
     const pd_value *output = node->outputs[0];
     pd_walk_axis dense = {.out = (ptrdiff_t)pd_dtype_size(output->dtype)};
@@ -236,7 +237,8 @@ static void choose_copy(copy_params *params, axis_list *axes)
         }
         break;
     }
-    params->walk.ps_each = params->across.size ? params->across.size * TRANSPOSE_PS : PIECE_PS + params->piece * BYTE_PS;
+    params->walk.ps_each =
+        params->across.size ? params->across.size * TRANSPOSE_PS : PIECE_PS + params->piece * BYTE_PS;
 }
 
 bool pd_copy_selection(pd_node *node, const pd_selection *selection)
@@ -249,8 +251,8 @@ bool pd_copy_selection(pd_node *node, const pd_selection *selection)
         return true;
     for (size_t axis = selection->rank; axis-- > 0; stride *= selection->sizes[axis])
         add_axis(&axes, &(pd_walk_axis){(size_t)selection->sizes[axis], stride, {selection->strides[axis] * element}});
-    node->is_view = node->outputs[0]->count == input->count &&
-                    (axes.rank == 0 || (axes.rank == 1 && axes.at[0].in[0] == element));
+    node->is_view =
+        node->outputs[0]->count == input->count && (axes.rank == 0 || (axes.rank == 1 && axes.at[0].in[0] == element));
     if (node->is_view)
         return true;
 

@@ -5,8 +5,8 @@
 bool pd_require_ports(pd_node *node, const pd_source_graph *source, size_t input_count, size_t output_count)
 {
     if (source && (source->inputs.count != input_count || source->outputs.count != output_count))
-        return pd_refuse(node, "its subgraph has %zu inputs and %zu outputs, expected %zu and %zu", source->inputs.count,
-                         source->outputs.count, input_count, output_count);
+        return pd_refuse(node, "its subgraph has %zu inputs and %zu outputs, expected %zu and %zu",
+                         source->inputs.count, source->outputs.count, input_count, output_count);
     return source != NULL;
 }
 

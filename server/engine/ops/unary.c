@@ -117,7 +117,8 @@ static bool compile_clip(pd_node *node)
         pd_value *bound = node->inputs[i];
 
         if (bound)
-            x = PD_EMIT(node, i == 1 ? "Max" : "Min", x, bound->count == 1 ? pd_reshape(node, bound, &(pd_shape){0}) : bound);
+            x = PD_EMIT(node, i == 1 ? "Max" : "Min", x,
+                        bound->count == 1 ? pd_reshape(node, bound, &(pd_shape){0}) : bound);
     }
     return pd_elementwise_result(node, x);
 }
@@ -151,8 +152,9 @@ static float sign(float x)
 /* The functions that networks seldom use, and that have no vector kernel. */
 enum { ACOS, ACOSH, ASIN, ASINH, ATAN, ATANH, CEIL, COSH, EXPM1, FLOOR, LOG1P, ROUND, SIGN, SINH, TAN };
 static float (*const functions[])(float) = {
-    [ACOS] = acosf, [ACOSH] = acoshf, [ASIN] = asinf,   [ASINH] = asinhf, [ATAN] = atanf, [ATANH] = atanhf, [CEIL] = ceilf,
-    [COSH] = coshf, [EXPM1] = expm1f, [FLOOR] = floorf, [LOG1P] = log1pf, [ROUND] = rintf, [SIGN] = sign,    [SINH] = sinhf, [TAN] = tanf,
+    [ACOS] = acosf,   [ACOSH] = acoshf, [ASIN] = asinf, [ASINH] = asinhf, [ATAN] = atanf,
+    [ATANH] = atanhf, [CEIL] = ceilf,   [COSH] = coshf, [EXPM1] = expm1f, [FLOOR] = floorf,
+    [LOG1P] = log1pf, [ROUND] = rintf,  [SIGN] = sign,  [SINH] = sinhf,   [TAN] = tanf,
 };
 
 static bool function_line(const pd_walk *walk, const pd_line *line, pd_error *err)
@@ -184,7 +186,10 @@ static bool compile_sign(pd_node *node)
     return pd_elementwise_result(node, pd_cast(node, PD_EMIT(node, "Sign", pd_cast(node, x, PD_FLOAT32)), x->dtype));
 }
 
-#define FLOAT_OP(name, compile, which) {name, 1, 1, 1, compile, .flags = PD_OP_FLOAT_ONLY | PD_OP_ELEMENTWISE, which}
+#define FLOAT_OP(name, compile, which)                                               \
+    {                                                                                \
+        name, 1, 1, 1, compile, .flags = PD_OP_FLOAT_ONLY | PD_OP_ELEMENTWISE, which \
+    }
 
 const pd_op pd_unary_ops[] = {
     {"Apply", 1, 1, 1, compile_apply, .flags = PD_OP_FLOAT_ONLY | PD_OP_ELEMENTWISE | PD_OP_INTERNAL},
