@@ -13,3 +13,8 @@ target_link_libraries(pd_bench PUBLIC pd_common m ${CMAKE_DL_LIBS})
 pkg_check_modules(bench_json REQUIRED IMPORTED_TARGET json-c)
 add_executable(bench-engine engine.c engine_runner.c)
 target_link_libraries(bench-engine PRIVATE pd_bench pd_engine PkgConfig::bench_json)
+
+foreach(name calls echo)
+  add_executable(bench-${name} ${name}.c)
+  target_link_libraries(bench-${name} PRIVATE pd_bench pd_client PkgConfig::bench_json)
+endforeach()
