@@ -9,6 +9,7 @@ import secrets
 import socket
 import subprocess
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from predictd import _native
@@ -55,11 +56,15 @@ class Daemon:
             raise Error(f"cannot start the daemon: {error}") from error
 
     def _await_ready(self, process: subprocess.Popen[bytes]) -> None:
-        self._lifeline.settimeout(None)  # whatever socket.setdefaulttimeout() said
-        if not self._lifeline.recv(16):
-            status = process.wait()
-            kind = SettingError if status == _WRONG_USAGE else ModelError
-            raise kind(self.read_log().strip() or f"the daemon ended with status {status}")
+        # If another thread forked just now, its child holds the far end, and a failure brings no end of file.
+        self._lifeline.settimeout(0.1)
+        while process.poll() is None:
+            with suppress(TimeoutError):
+                if self._lifeline.recv(16):
+                    return
+                process.wait()
+        kind = SettingError if process.returncode == _WRONG_USAGE else ModelError
+        raise kind(self.read_log().strip() or f"the daemon ended with status {process.returncode}")
 
     def read_log(self) -> str:
         descriptor = self._log.fileno()

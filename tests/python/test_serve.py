@@ -1,0 +1,111 @@
+"""A private daemon: what it serves, and how long it lives."""
+
+import copy
+import os
+import shutil
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import predictd
+import pytest
+from python.samples import X, Y, assert_same, expecting_end_of
+
+
+@pytest.mark.parametrize("name", ["policy.onnx", "lr=0.1 (copy).onnx", "-policy.onnx", "política.v2.onnx"])
+def test_a_model_is_named_after_its_file(files, tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    with predictd.serve(shutil.copy(files["linear"], name)) as server:
+        assert_same(server.model(Path(name).stem).predict(X), Y)
+
+
+def test_names_and_settings_reach_the_daemon(files):
+    with predictd.serve(files["linear"], name="actor", workers=2, window_us=5) as server:
+        assert server.model().name == "actor"
+        assert len(server.status().workers) == 2
+
+
+def test_a_refusal_carries_the_daemons_reason(files, tmp_path):
+    (tmp_path / "notes.onnx").write_text("not a model")
+    for path in (tmp_path / "notes.onnx", tmp_path / "missing.onnx"):
+        with pytest.raises(predictd.ModelError, match=path.name):
+            predictd.serve(path)
+    with pytest.raises(predictd.SettingError, match="wurkers"):
+        predictd.serve(files["linear"], wurkers=2)
+    with pytest.raises(predictd.SettingError, match="workers"):
+        predictd.serve(files["linear"], workers="many")
+    with pytest.raises(predictd.ModelError, match="not int"):
+        predictd.serve(42)
+
+
+def test_closing_leaves_no_process_socket_or_descriptor(files):
+    descriptors = set(os.listdir("/proc/self/fd"))
+    with predictd.serve(files["linear"]) as server:
+        assert_same(server.model().predict(X), Y)
+    server.close()
+    assert not Path(f"/proc/{server.pid}").exists()
+    assert not Path(server.address.removeprefix("shm:")).exists()
+    assert set(os.listdir("/proc/self/fd")) <= descriptors
+
+
+def test_the_daemon_lives_as_long_as_a_handle_and_outlives_its_thread(files):
+    with ThreadPoolExecutor(1) as thread:
+        server = thread.submit(predictd.serve, files["linear"]).result()
+    model, pid = copy.deepcopy(server.model()), server.pid
+    del server
+    assert_same(model.predict(X), Y)
+    with expecting_end_of(pid):
+        del model
+
+
+def test_a_request_keeps_the_daemon_alive(files):
+    pending = predictd.serve(files["linear"]).model().submit(X)
+    assert_same(pending.result(), Y)
+
+
+@pytest.mark.parametrize("fork", ["1", "os.fork()", "ctypes.PyDLL(None).fork()"])
+def test_the_daemon_ends_with_a_killed_parent(start_python, tmp_path_factory, fork):
+    scratch = tmp_path_factory.mktemp("run")
+    script = f"""
+        import ctypes
+        server = predictd.serve(LINEAR)
+        model = server.model()
+        if {fork}:
+            print(server.pid, flush=True)
+        sys.stdin.read()
+    """
+    parent = start_python(script, TMPDIR=str(scratch), XDG_RUNTIME_DIR=str(scratch))
+    with expecting_end_of(int(parent.stdout.readline())):
+        parent.kill()
+    assert [path.name for path in scratch.rglob("*")] == ["predictd"]
+
+
+def test_the_daemon_survives_a_childs_exit_and_the_terminals_ctrl_c(start_python):
+    parent = start_python("""
+        with predictd.serve(LINEAR) as server:
+            model = server.model()
+            if os.fork() == 0:
+                sys.exit()
+            os.wait()
+            try:
+                print("waiting", flush=True)
+                sys.stdin.read()
+            except KeyboardInterrupt:
+                print(model.predict_one([1, 0]))
+    """)
+    assert parent.stdout.readline() == "waiting\n"
+    os.killpg(parent.pid, signal.SIGINT)
+    assert (parent.stdout.read(), parent.stderr.read()) == ("[1. 2. 3. 4.]\n", "")
+
+
+def test_the_daemon_serves_exit_handlers_and_then_ends_quietly(start_python):
+    parent = start_python("""
+        import atexit
+        atexit.register(lambda: print(model.predict_one([1, 0])))
+        server = predictd.serve(LINEAR)
+        model = server.model()
+        print(server.pid, flush=True)
+        sys.stdin.read()
+    """)
+    with expecting_end_of(int(parent.stdout.readline())):
+        assert parent.communicate() == ("[1. 2. 3. 4.]\n", "")
