@@ -43,7 +43,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 {
     static const char *const maths[] = {[PD_MATH_REPRODUCIBLE] = "reproducible", [PD_MATH_BLAS] = "blas"};
     static const char *const isas[] = {
-        [PD_ISA_BEST] = "best", [PD_ISA_AVX512] = "avx512", [PD_ISA_AVX2] = "avx2", [PD_ISA_PORTABLE] = "portable"};
+        [PD_ISA_BEST] = "auto", [PD_ISA_AVX512] = "avx512", [PD_ISA_AVX2] = "avx2", [PD_ISA_PORTABLE] = "portable"};
     pd_local_settings *settings = state->input;
 
     if (key == OPTION_SHAPE && settings->shape_count == PD_MAX_PORTS)
@@ -65,7 +65,7 @@ const struct argp pd_local_options = {
     (const struct argp_option[]){
         {"shape", OPTION_SHAPE, "[NAME=]SHAPE", 0, "An input's shape with its batch axis, such as 1x50x8; repeatable"},
         {"math", OPTION_MATH, "MODE", 0, "reproducible (the default) or blas"},
-        {"isa", OPTION_ISA, "SET", 0, "The widest kernels to use: best (the default), avx512, avx2 or portable"},
+        {"isa", OPTION_ISA, "SET", 0, "The widest kernels to use: auto (the default), avx512, avx2 or portable"},
         {"assume-rows", OPTION_ASSUME_ROWS, NULL, 0, "Trust that the first axis counts independent rows"},
         {0},
     },

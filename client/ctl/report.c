@@ -3,10 +3,11 @@
 #include <err.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "client/ctl/tensor_text.h"
-#include "client/ctl/text.h"
 #include "common/tensor.h"
+#include "common/text.h"
 
 static void need(bool has_memory)
 {
@@ -49,26 +50,15 @@ json_object *pd_append_object(json_object *list)
     return append(list, json_object_new_object());
 }
 
-/* JSON has no way to write bytes that are not UTF-8, so such a name goes in as a terminal would show it. */
-static void put_escaped(json_object *object, const char *key, const char *text)
-{
-    char *escaped;
-    size_t size;
-    FILE *stream = open_memstream(&escaped, &size);
-
-    need(stream);
-    pd_text_print(stream, text);
-    need(fclose(stream) == 0);
-    put(object, key, json_object_new_string(escaped));
-    free(escaped);
-}
-
 void pd_put_text(json_object *object, const char *key, const char *text)
 {
-    if (mbstowcs(NULL, text, 0) == (size_t)-1)
-        put_escaped(object, key, text);
-    else
-        put(object, key, json_object_new_string(text));
+    char *copy = strdup(text);
+
+    need(copy);
+    if (mbstowcs(NULL, text, 0) == (size_t)-1) /* JSON can escape control characters, but not invalid UTF-8 */
+        pd_text_make_printable(copy);
+    put(object, key, json_object_new_string(copy));
+    free(copy);
 }
 
 void pd_put_count(json_object *object, const char *key, uint64_t count)

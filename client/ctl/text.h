@@ -1,6 +1,6 @@
 /* Prints names that strangers chose, so that they cannot steer a terminal. Needs a UTF-8 LC_CTYPE. */
-#ifndef PD_TEXT_H
-#define PD_TEXT_H
+#ifndef PD_CTL_TEXT_H
+#define PD_CTL_TEXT_H
 
 #include <stdio.h>
 

@@ -1,0 +1,181 @@
+"""What `predictctl predict` reads, seen through models that give their input back."""
+
+import io
+import json
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+TABLE = np.array([[0.5, -1.25, 3], [1234.5, 0.125, -7]])
+DTYPES = [
+    "bool",
+    "int8",
+    "uint8",
+    "int16",
+    "uint16",
+    "int32",
+    "uint32",
+    "int64",
+    "uint64",
+    "float16",
+    "float32",
+    "float64",
+]
+
+
+def npy(array, version=None):
+    file = io.BytesIO()
+    np.lib.format.write_array(file, array, version)
+    return file.getvalue()
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, content):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return write
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_npy_of_any_type_is_read_big_endian_and_in_fortran_order(served, write, dtype):
+    array = np.random.default_rng(0).integers(-99, 99, (5, 2, 3)).clip(0 if dtype[0] in "bu" else None).astype(dtype)
+    stored = np.asfortranarray(array.astype(array.dtype.newbyteorder(">")))
+    assert_array_equal(served.echo("image", write("x.npy", npy(stored))), array)
+
+
+@pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
+def test_npy_of_any_version_is_known_by_its_content(served, write, version):
+    assert_array_equal(served.echo("table", write("mesure d'été.CSV", npy(TABLE, version))), TABLE)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (npy(TABLE)[:-1], "takes 48 bytes, but the file has 47"),
+        (npy(TABLE) * 2, "one array to each file"),
+        (npy(TABLE)[:40], "header is damaged"),
+        (npy(TABLE).replace(b"(2, 3)", b"(-2,3)"), "header is damaged"),
+        (npy(TABLE).replace(b"(2, 3), }" + b" " * 20, b"(4294967296, 4294967296, 8),}"), "header is damaged"),
+        (npy(TABLE.astype(complex)), "'<c16'"),
+        (npy(np.zeros(2, [("a", "f4")])), "named fields"),
+        (npy(np.zeros((1,) * 9)), "limit of 8 axes"),
+        (npy(np.zeros(3)), "[3], expected [N, ?]"),
+        (b"1,2,3", "not a .npy file"),
+        (b"PK\3\4", "archive"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_npy_is_refused_with_its_cause(served, write, content, cause):
+    assert cause in served.fail("predict", "table", write("x.npy", content))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0.5,-1.25,3\n1234.5,0.125,-7",
+        "\ufeff0.5,-1.25,3\r\n1234.5,0.125,-7\r\n",
+        "0.5,-1.25,3\r1234.5,0.125,-7\r",
+        'Trials of 2027; second try\n\n"a, b","c\nd",e\n-,m,s\n0.5, -1.25, +3\n,,\n\n"1234.5",125E-3,-07,\n\n',
+        "sep=;\na;b;c\n0,5;-1,25;3\n1234,5;0,125;-7\n",
+        "a\tb\tc\n0.5\t-1.25\t3\n1234.5\t0.125\t-7\n",
+        "# 3 columns\n 5.0e-01  -1.25e+00 3\n1.2345e+03 1.25e-01   -7\n# the end, 2 rows\n",
+        ",a,b,c\n0,0.5,-1.25,3\n1,1234.5,0.125,-7\n",
+        ",0,1,2\nfirst,0.5,-1.25,3\nsecond,1234.5,0.125,-7\n",
+    ],
+    ids=["plain", "windows", "mac", "untidy", "european", "tabs", "savetxt", "pandas", "pandas-unnamed"],
+)
+def test_csv_as_people_save_it_gives_the_same_numbers(served, write, text):
+    assert_array_equal(served.echo("table", write("x.csv", text)), TABLE)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("1,2\r\n\r\n3,x\r\n", 'line 3, column 2: "x" is not a number'),
+        ("1,x\n3,4\n", 'line 1: "x" in column 2 is not a number'),
+        ("1.o\n2\n", '"1.o" in column 1 is not a number'),
+        ("a\nN/A\n2\n", '"N/A" in column 1 is not a number'),
+        ("1,,3\n", "a cell is empty"),
+        (",2\n3,4\n", "a cell is empty"),
+        ("a,b\n1,\n", "a cell is empty"),
+        ("1,2\n3\n", "line 2: it has 1 numbers, but line 1 has 2"),
+        ("1,200;3\n4;5\n", "separate thousands"),
+        ("1.200;3\n4;5\n", "separate thousands"),
+        ("1.200;3,5\n", "different decimal marks"),
+        ("0,1,2\n0.5,1,2\n", "columns' names"),
+        ("1e999\n", "not a number"),
+        ('1,"2\n', "never closed"),
+        ("a,b\n", "no row of numbers"),
+        ("1,2".encode("utf-16"), "UTF-16"),
+    ],
+)
+def test_bad_or_ambiguous_csv_is_refused_with_its_cause(served, write, text, cause):
+    assert cause in served.fail("predict", "table", write("x.csv", text))
+
+
+def test_json_is_read_from_a_literal_a_file_and_standard_input(served, write):
+    values = [[1, -2.5e7, True], [np.nan, np.inf, -np.inf]]
+    assert_array_equal(served.echo("table", json.dumps(values)), values)
+    assert_array_equal(served.echo("table", write("x.JSON", "\ufeff" + json.dumps(values, indent=2))), values)
+    assert_array_equal(served.echo("table", "-", input=json.dumps(values)), values)
+
+
+def test_integers_stay_exact(served, write):
+    values = [-(2**63), 2**63 - 1, 2**53 + 1]
+    assert served.echo("ids", json.dumps([*values, 2.0])).tolist() == [*values, 2]
+    assert served.echo("ids", write("x.csv", ",".join(map(str, [*values, 2.0])))).tolist() == [*values, 2]
+
+
+@pytest.mark.parametrize(
+    ("model", "text", "cause"),
+    [
+        ("table", "[[1, 2], [3]]", "at [1]: expected a list of 2"),
+        ("table", "[[1, null]]", "at [0, 1]: found null"),
+        ("table", "[1, [2]]", "at [1]: found a list"),
+        ("table", '[1,\n "2"]', "line 2, column 2: found a string"),
+        ("table", '{"x": 1}', "found an object"),
+        ("table", "[1] [2]", "invalid JSON"),
+        ("table", "[1-2]", "1-2 is malformed"),
+        ("table", "[100000000000000000000]", "too large"),
+        ("table", "[" * 1000, "too deep"),
+        ("table", "1,2", "needs brackets"),
+        ("image", "[1, 2, 3, 4, 5, 1e39]", "at [5]: float32 cannot hold"),
+        ("image", "[[1, 2], [3, 4], [5, 6]]", "[3, 2], expected [N, 2, 3]"),
+        ("ids", "[0.5]", "int64 cannot hold the value 0.5"),
+        ("ids", "[9223372036854775808]", "int64 cannot hold"),
+        ("ids", "[9007199254740993.0]", "not exact"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_bad_json_is_refused_with_its_cause(served, model, text, cause):
+    assert cause in served.fail("predict", model, text)
+
+
+@pytest.mark.parametrize(
+    ("model", "written", "meant"),
+    [
+        ("image", (2, 3), (1, 2, 3)),
+        ("image", (6,), (1, 2, 3)),
+        ("image", (6, 1), (1, 2, 3)),
+        ("image", (2, 6), (2, 2, 3)),
+        ("sequence", (5, 3), (1, 5, 3)),
+        ("table", (4,), (1, 4)),
+        ("ids", (4, 1), (4,)),
+        ("ids", (), (1,)),
+        ("state", (6,), (2, 1, 3)),
+    ],
+)
+def test_text_may_lack_the_batch_axis_or_be_flat(served, model, written, meant):
+    values = np.arange(np.prod(written, dtype=int))
+    got = served.echo(model, json.dumps(values.reshape(written).tolist()))
+    assert got.shape == meant
+    assert_array_equal(got.ravel(), values)
+
+
+def test_input_past_the_limit_is_refused(served, tmp_path):
+    with open(tmp_path / "x.npy", "wb") as file:
+        file.truncate(2**30 + 1)
+    assert "limit of 1024 MiB" in served.fail("predict", "table", tmp_path / "x.npy")
