@@ -1,15 +1,13 @@
 """ONNX's own node tests. Those of the supported families pass; the rest pass or are refused by name at load."""
 
 import collections
-import re
-import warnings
 
 import numpy as np
 import onnx
 import pytest
-from onnx import TensorProto, numpy_helper
-from onnx.backend.test.case.node import collect_testcases
+from onnx import TensorProto
 
+from engine.node_cases import all_cases, as_array, bind_shapes, nodes_of, original
 from engine.runner import BAD_MODEL, Refused
 
 FAMILIES = {
@@ -38,65 +36,13 @@ REQUIRED_TYPES = {TensorProto.DataType.Value(name) for name in ["FLOAT", "BOOL"]
     TensorProto.DataType.Value(f"{sign}INT{bits}") for sign in ["", "U"] for bits in [8, 16, 32, 64]
 }
 
-# The inputs that are shapes or axes, which are bound as constants.
-SHAPE_INPUTS = {op: [1] for op in REQUIRED_OPS if op.startswith(("Reduce", "Cum"))} | {
-    **{op: [1] for op in "CenterCropPad Expand OneHot Reshape Split Squeeze Tile TopK Unsqueeze Upsample".split()},
-    "AffineGrid": [1],
-    "Col2Im": [1, 2],
-    "ConstantOfShape": [0],
-    "Dropout": [1, 2],
-    "Loop": [0, 1],
-    "MaxUnpool": [2],
-    "Pad": [1, 3],
-    "Range": [0, 1, 2],
-    "Resize": [1, 2, 3],
-    "Slice": [1, 2, 3, 4],
-}
 
-
-def all_cases():
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # they overflow on purpose
-        return {case.name: case for case in collect_testcases(None)}
-
-
-def nodes_of(graph):
-    for node in graph.node:
-        yield node
-        for attribute in node.attribute:
-            yield from nodes_of(attribute.g)
-
-
-def original(case, cases):
-    """The case of which this one spells out the operator as a function, or the case itself."""
-    return cases.get(re.sub(r"_expanded(_ver\d+)?$", "", case.name), case)
-
-
-def is_required(case, cases):
+def is_required(case):
     graph = case.model.graph
-    nodes = [*nodes_of(graph), *original(case, cases).model.graph.node]
+    nodes = [*nodes_of(graph), *original(case).model.graph.node]
     types = {port.type.tensor_type.elem_type for port in [*graph.input, *graph.output]}
     trains = "training_dropout" in case.name
     return {node.op_type for node in nodes} <= REQUIRED_OPS and types <= REQUIRED_TYPES and not trains
-
-
-def as_array(value):
-    if isinstance(value, TensorProto):
-        return numpy_helper.to_array(value)
-    return value if isinstance(value, list) or value is None else np.asarray(value)
-
-
-def bind_shapes(case, cases):
-    """Gives the model with its shape inputs as weights, and the arrays that are left to send."""
-    model = onnx.ModelProto()
-    model.CopyFrom(case.model)
-    arrays = dict(zip((port.name for port in model.graph.input), map(as_array, case.data_sets[0][0]), strict=True))
-    for node in original(case, cases).model.graph.node:
-        for name in (node.input[i] for i in SHAPE_INPUTS.get(node.op_type, []) if i < len(node.input)):
-            if name in arrays:
-                model.graph.initializer.append(numpy_helper.from_array(arrays.pop(name), name))
-                model.graph.input.remove(next(port for port in model.graph.input if port.name == name))
-    return model, list(arrays.values())
 
 
 def names_its_cause(message, graph):
@@ -116,25 +62,25 @@ def compare(case, answers):
             np.testing.assert_array_equal(got, want)
 
 
-def attempt(engine, case, cases):
+def attempt(engine, case):
     """Says whether the case passed or was refused, and raises if it did neither properly."""
-    model, arrays = bind_shapes(case, cases)
+    model, arrays = bind_shapes(case)
     try:
         engine.load(model)
         engine.compile([np.shape(array) for array in arrays])
     except Refused as refusal:
-        assert not is_required(case, cases), f"refused: {refusal}"
-        assert refusal.code == BAD_MODEL and names_its_cause(str(refusal), model.graph), f"unnamed: {refusal}"
+        if is_required(case) or refusal.code != BAD_MODEL or not names_its_cause(str(refusal), model.graph):
+            raise
         return "refused"
     compare(case, engine.predict_together([arrays] * 2)[1] if arrays else engine.predict(arrays))
-    return "required" if is_required(case, cases) else "passed"
+    return "required" if is_required(case) else "passed"
 
 
 def test_node_cases_pass_or_are_refused_by_name(engine):
     cases, counts, failures = all_cases(), collections.Counter(), []
     for case in cases.values():
         try:
-            counts[attempt(engine, case, cases)] += 1
+            counts[attempt(engine, case)] += 1
         except Exception as error:
             failures.append(f"{case.name}: {type(error).__name__}: {' '.join(str(error).split())[:300]}")
     print(f"onnx {onnx.__version__}: {len(cases)} cases: {dict(counts)}")
