@@ -36,6 +36,9 @@ REQUIRED_TYPES = {TensorProto.DataType.Value(name) for name in ["FLOAT", "BOOL"]
     TensorProto.DataType.Value(f"{sign}INT{bits}") for sign in ["", "U"] for bits in [8, 16, 32, 64]
 }
 
+# Its answer was rounded to float16 after each of many operators. The engine rounds once, and differs by two last places.
+ROUNDED_OFTEN = "test_attention_4d_causal_fp16_expanded"
+
 
 def is_required(case):
     graph = case.model.graph
@@ -56,6 +59,8 @@ def compare(case, answers):
         assert (got.shape, got.dtype) == (want.shape, want.dtype)
         if is_random:
             assert set(got.flat) <= {0, 1}
+        elif case.name == ROUNDED_OFTEN:
+            np.testing.assert_array_max_ulp(got, want, 2)
         elif want.dtype.kind == "f":
             np.testing.assert_allclose(got, want, rtol=case.rtol, atol=case.atol)
         else:

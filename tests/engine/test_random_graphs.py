@@ -51,7 +51,13 @@ def attempt(engine, seed):
     request = rows_of(arrays)[0] if is_fixed else arrays
     try:
         expected = reference(model, request)
-    except (runtime.Fail, runtime.InvalidArgument, runtime.InvalidGraph, runtime.NotImplemented, runtime.RuntimeException):
+    except (
+        runtime.Fail,
+        runtime.InvalidArgument,
+        runtime.InvalidGraph,
+        runtime.NotImplemented,
+        runtime.RuntimeException,
+    ):
         return "refused by ONNX Runtime"
     math = MATHS[seed % 5 == 0]
     engine.load(model, isa=ISAS[seed % len(ISAS)], math=math, imported=False)
