@@ -39,7 +39,9 @@ def zoo(tmp_path_factory):
         axis=np.array([1]),
     )
     models.save(folder / "echo.onnx", [node("Neg", ["x"], ["y"])], [port("x", ["N", 256])], [port("y", ["N", 256])])
-    models.save(folder / "noise.onnx", [node("RandomNormalLike", ["x"], ["y"])], [port("x", ["N", 2])], [port("y", ["N", 2])])
+    models.save(
+        folder / "noise.onnx", [node("RandomNormalLike", ["x"], ["y"])], [port("x", ["N", 2])], [port("y", ["N", 2])]
+    )
     return types.SimpleNamespace(
         tiny=models.mlp(folder / "tiny.onnx", (4, 16, 2)),
         wide=models.mlp(folder / "wide.onnx", (8, 700, 700, 3)),

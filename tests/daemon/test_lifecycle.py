@@ -189,8 +189,11 @@ def test_idle_daemon_is_never_scheduled(start_daemon, zoo):
     daemon = start_daemon(zoo.files["tiny"])
 
     def runs():
-        return [(thread / "schedstat").read_text() for thread in Path(f"/proc/{daemon.pid}/task").iterdir()
-                if (thread / "comm").read_text() == "predictd-worker\n"]
+        return [
+            (thread / "schedstat").read_text()
+            for thread in Path(f"/proc/{daemon.pid}/task").iterdir()
+            if (thread / "comm").read_text() == "predictd-worker\n"
+        ]
 
     def stays_asleep():
         before = runs()

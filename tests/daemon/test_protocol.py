@@ -130,7 +130,11 @@ BAD_REQUESTS = {
     "300 for uint8": (prediction_frame("pair", [[1, 300, 3]], GAIN), "BAD_INPUT", ['"pixels"', "uint8", "300"]),
     "0.5 for uint8": (prediction_frame("pair", [[1, 0.5, 3]], GAIN), "BAD_INPUT", ["0.5"]),
     "index out of range": (prediction_frame("lookup", [10]), "BAD_INPUT", ["10"]),
-    "short data": (pb.Frame(request=prediction_frame("tiny", ROW).request, data=b"abc"), "BAD_INPUT", ["3 bytes", "16"]),
+    "short data": (
+        pb.Frame(request=prediction_frame("tiny", ROW).request, data=b"abc"),
+        "BAD_INPUT",
+        ["3 bytes", "16"],
+    ),
     "empty request": (pb.Frame(request={}), "PROTOCOL", ["empty"]),
     **{
         name: (pb.Frame(request={"predict": {"model": "tiny", "inputs": [tensor]}}), "BAD_INPUT", [word])

@@ -1,0 +1,330 @@
+/* libpredictd against the real daemon, at $PREDICTD_ADDRESS. test_c_client.py makes the models. */
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "client/c/predictd.h"
+#include "common/util.h"
+#include "tests/support/test.h"
+
+enum { WIDTH = 3, MANY_ROWS = 200000 }; /* many times the size of a ring or a socket's buffer */
+
+static pd_error err;
+static pid_t daemon_pid;
+static int lifeline;
+static pd_client *client;
+static pd_model *model;
+static float many[MANY_ROWS * WIDTH];
+
+/* Serves `file` as "m" from a link named `path`. */
+static void start_daemon(const char *file, const char *path)
+{
+    char parent_fd[32], argument[64], ready[8];
+    int pair[2];
+
+    unlink(path);
+    ck_assert_int_eq(symlink(file, path), 0);
+    ck_assert_int_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, pair), 0);
+    snprintf(parent_fd, sizeof parent_fd, "--parent-fd=%d", pair[1]);
+    snprintf(argument, sizeof argument, "m=%s", path);
+    daemon_pid = fork();
+    if (daemon_pid == 0) {
+        const char *program = getenv("PREDICTD");
+        close(pair[0]);
+        if (program)
+            execl(program, program, "--listen", getenv("PREDICTD_ADDRESS"), parent_fd, argument, NULL);
+        _exit(EXIT_FAILURE);
+    }
+    close(pair[1]);
+    lifeline = pair[0];
+    ck_assert_int_gt(read(lifeline, ready, sizeof ready), 0);
+}
+
+static void stop_daemon(int signal)
+{
+    int status;
+
+    kill(daemon_pid, signal);
+    ck_assert_int_eq(waitpid(daemon_pid, &status, 0), daemon_pid);
+    ck_assert(signal == SIGKILL || status == 0);
+    close(lifeline);
+}
+
+static void freeze_daemon(void)
+{
+    kill(daemon_pid, SIGSTOP);
+    ck_assert_int_eq(waitpid(daemon_pid, NULL, WUNTRACED), daemon_pid);
+}
+
+static void connect_with(const pd_options *options)
+{
+    pd_disconnect(client);
+    assert_ok(client = pd_connect(NULL, options, &err), err);
+    assert_ok(model = pd_model_open(client, "m", &err), err);
+}
+
+static void set_up(void)
+{
+    for (size_t i = 0; i < PD_COUNT(many); i++)
+        many[i] = (float)i - 4;
+    start_daemon("double.onnx", "served.onnx");
+    connect_with(NULL);
+}
+
+static void tear_down(void)
+{
+    pd_disconnect(client);
+    stop_daemon(SIGTERM);
+}
+
+static pd_tensor rows_at(size_t first, size_t count)
+{
+    return (pd_tensor){PD_FLOAT32, {2, {(int64_t)count, WIDTH}}, many + first * WIDTH};
+}
+
+static bool is_scaled(const pd_result *result, pd_tensor input, float factor)
+{
+    const float *x = input.data, *y = result->outputs[1].data;
+    const bool *sign = result->outputs[0].data;
+
+    if (result->output_count != 2 || result->outputs[1].shape.dims[0] != input.shape.dims[0] ||
+        (uintptr_t)y % sizeof *y)
+        return false;
+    for (int64_t i = 0; i < input.shape.dims[0] * WIDTH; i++)
+        if (y[i] != factor * x[i] || sign[i] != (x[i] > 0))
+            return false;
+    return true;
+}
+
+static void assert_predicts(pd_tensor input, float factor)
+{
+    const pd_result *result = pd_predict(model, &input, 1, &err);
+
+    ck_assert_msg(result, "%s", err.message);
+    ck_assert(is_scaled(result, input, factor));
+}
+
+static void assert_fails(pd_tensor input, pd_code code, const char *words)
+{
+    ck_assert_ptr_null(pd_predict(model, &input, 1, &err));
+    ck_assert_msg(err.code == code, "code %d: %s", err.code, err.message);
+    assert_mentions(err, words);
+}
+
+static pd_ticket submit(pd_tensor input)
+{
+    pd_ticket ticket = pd_submit(model, &input, 1, &err);
+
+    assert_ok(ticket, err);
+    return ticket;
+}
+
+static void assert_collects(pd_ticket ticket, pd_tensor input)
+{
+    const pd_result *result = pd_collect(client, ticket, &err);
+
+    ck_assert_msg(result, "%s", err.message);
+    ck_assert(is_scaled(result, input, 2));
+}
+
+START_TEST(requests_of_any_size_are_answered_however_it_waits)
+{
+    connect_with(&(pd_options){.wait = (pd_wait_mode)_i});
+    for (size_t rows = 0; rows < 6; rows++)
+        assert_predicts(rows_at(rows, rows), 2);
+    assert_predicts(rows_at(0, MANY_ROWS), 2);
+}
+END_TEST
+
+START_TEST(result_can_be_the_next_input)
+{
+    pd_tensor state = rows_at(2, 1);
+
+    for (int step = 0; step < 10; step++)
+        state = pd_predict(model, &state, 1, &err)->outputs[1];
+    ck_assert_float_eq(*(const float *)state.data, 2 * 1024);
+}
+END_TEST
+
+START_TEST(tickets_are_collected_in_any_order)
+{
+    static pd_ticket tickets[3000];
+
+    for (size_t i = 0; i < PD_COUNT(tickets); i++)
+        tickets[i] = submit(rows_at(i, 1 + i % 3));
+    assert_predicts(rows_at(7, 1), 2);
+    pd_forget(client, tickets[0]);
+    for (size_t i = PD_COUNT(tickets) - 1; i > 0; i--)
+        assert_collects(tickets[i], rows_at(i, 1 + i % 3));
+    ck_assert_uint_eq(pd_next_ready(client), 0);
+    ck_assert_ptr_null(pd_collect(client, tickets[1], &err));
+    assert_mentions(err, "not outstanding");
+}
+END_TEST
+
+START_TEST(submitting_more_than_the_daemon_holds_does_not_deadlock)
+{
+    pd_ticket tickets[12];
+
+    for (size_t i = 0; i < PD_COUNT(tickets); i++)
+        tickets[i] = submit(rows_at(0, MANY_ROWS));
+    for (size_t i = 0; i < PD_COUNT(tickets); i++)
+        assert_collects(tickets[i], rows_at(0, MANY_ROWS));
+}
+END_TEST
+
+START_TEST(descriptor_wakes_an_event_loop)
+{
+    freeze_daemon();
+
+    pd_ticket ticket = submit(rows_at(0, 1));
+    struct pollfd wake_up = {pd_sleep_descriptor(client), POLLIN};
+    ck_assert(!pd_is_ready(client, ticket));
+    kill(daemon_pid, SIGCONT);
+    ck_assert_int_eq(poll(&wake_up, 1, -1), 1);
+    pd_woke(client);
+    ck_assert_uint_eq(pd_next_ready(client), ticket);
+}
+END_TEST
+
+START_TEST(refusal_leaves_the_client_usable)
+{
+    assert_fails((pd_tensor){PD_FLOAT32, {2, {1, 4}}, many}, PD_BAD_INPUT, "[N, 3]");
+    assert_fails((pd_tensor){PD_FLOAT32, {2, {-1, 3}}, many}, PD_BAD_INPUT, "invalid");
+    ck_assert_ptr_null(pd_model_open(client, "other", &err));
+    ck_assert_int_eq(err.code, PD_UNKNOWN_MODEL);
+    assert_predicts(rows_at(0, 1), 2);
+}
+END_TEST
+
+START_TEST(timeout_even_halfway_through_a_frame_leaves_the_client_usable)
+{
+    freeze_daemon();
+    pd_set_timeout(client, 5000);
+    assert_fails(rows_at(0, 1), PD_TIMED_OUT, "5000 us");
+    assert_fails(rows_at(0, MANY_ROWS), PD_TIMED_OUT, "5000 us");
+    assert_fails(rows_at(0, 1), PD_TIMED_OUT, "5000 us");
+    kill(daemon_pid, SIGCONT);
+    pd_set_timeout(client, 0);
+    assert_predicts(rows_at(5, 2), 2);
+    ck_assert_uint_eq(pd_connection_number(client), 1);
+}
+END_TEST
+
+static bool while_true(void *flag)
+{
+    return *(bool *)flag;
+}
+
+START_TEST(interrupted_wait_keeps_its_ticket)
+{
+    bool is_patient = true;
+
+    connect_with(&(pd_options){.keep_waiting = while_true, .context = &is_patient});
+    freeze_daemon();
+
+    pd_ticket ticket = submit(rows_at(1, 1));
+    is_patient = false;
+    ck_assert_ptr_null(pd_collect(client, ticket, &err));
+    ck_assert_int_eq(err.code, PD_INTERRUPTED);
+    is_patient = true;
+    kill(daemon_pid, SIGCONT);
+    assert_collects(ticket, rows_at(1, 1));
+}
+END_TEST
+
+START_TEST(killed_daemon_fails_calls_until_it_is_back)
+{
+    connect_with(&(pd_options){.wait = (pd_wait_mode)_i});
+    freeze_daemon();
+
+    pd_ticket ticket = submit(rows_at(0, 1));
+    stop_daemon(SIGKILL);
+    ck_assert_ptr_null(pd_collect(client, ticket, &err));
+    ck_assert_int_eq(err.code, PD_UNAVAILABLE);
+    assert_fails(rows_at(0, 1), PD_UNAVAILABLE, "no daemon listens");
+    start_daemon("double.onnx", "served.onnx");
+    assert_predicts(rows_at(0, 1), 2);
+}
+END_TEST
+
+START_TEST(first_call_after_a_restart_succeeds)
+{
+    stop_daemon(_i ? SIGKILL : SIGTERM);
+    start_daemon("double.onnx", "moved.onnx");
+    assert_predicts(rows_at(0, 1), 2);
+}
+END_TEST
+
+START_TEST(handle_accepts_a_later_version_but_no_other_model)
+{
+    stop_daemon(SIGTERM);
+    start_daemon("older.onnx", "served.onnx");
+    assert_fails(rows_at(0, 1), PD_BAD_MODEL, "older version");
+    stop_daemon(SIGTERM);
+    start_daemon("newer.onnx", "elsewhere.onnx");
+    assert_fails(rows_at(0, 1), PD_BAD_MODEL, "different model");
+    stop_daemon(SIGTERM);
+    start_daemon("newer.onnx", "served.onnx");
+    assert_predicts(rows_at(0, 1), 3);
+}
+END_TEST
+
+START_TEST(forked_child_gets_a_connection_of_its_own)
+{
+    pd_ticket ticket = submit(rows_at(1, 1));
+    pid_t child = fork();
+    bool ok = true;
+    int status;
+
+    for (size_t i = 0; i < 200; i++) {
+        pd_tensor input = rows_at(child ? i : 1000 + i, 1);
+        const pd_result *result = pd_predict(model, &input, 1, &err);
+        ok = ok && result && is_scaled(result, input, 2);
+    }
+    if (child == 0)
+        _exit(!ok);
+    ck_assert(ok && waitpid(child, &status, 0) == child && status == 0);
+    assert_collects(ticket, rows_at(1, 1));
+}
+END_TEST
+
+START_TEST(clients_killed_at_any_instant_leave_no_connection)
+{
+    uint64_t seed = 1;
+
+    for (int i = 0; i < 20; i++) {
+        pid_t child = fork();
+        while (child == 0)
+            pd_predict(model, (pd_tensor[]){rows_at(0, i % 2 ? 1 : MANY_ROWS)}, 1, &err);
+        usleep((useconds_t)(next_random(&seed) % 4000));
+        kill(child, SIGKILL);
+        waitpid(child, NULL, 0);
+        assert_predicts(rows_at(0, 2), 2);
+    }
+    while (pd_get_status(client, &err)->workers[0].connections > 1)
+        usleep(1000);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_checked_fixture(tests, set_up, tear_down);
+    tcase_add_loop_test(tests, requests_of_any_size_are_answered_however_it_waits, PD_WAIT_AUTO, PD_WAIT_SLEEP + 1);
+    tcase_add_test(tests, result_can_be_the_next_input);
+    tcase_add_test(tests, tickets_are_collected_in_any_order);
+    tcase_add_test(tests, submitting_more_than_the_daemon_holds_does_not_deadlock);
+    tcase_add_test(tests, descriptor_wakes_an_event_loop);
+    tcase_add_test(tests, refusal_leaves_the_client_usable);
+    tcase_add_test(tests, timeout_even_halfway_through_a_frame_leaves_the_client_usable);
+    tcase_add_test(tests, interrupted_wait_keeps_its_ticket);
+    tcase_add_loop_test(tests, killed_daemon_fails_calls_until_it_is_back, PD_WAIT_AUTO, PD_WAIT_SLEEP + 1);
+    tcase_add_loop_test(tests, first_call_after_a_restart_succeeds, 0, 2);
+    tcase_add_test(tests, handle_accepts_a_later_version_but_no_other_model);
+    tcase_add_test(tests, forked_child_gets_a_connection_of_its_own);
+    tcase_add_test(tests, clients_killed_at_any_instant_leave_no_connection);
+}

@@ -1,0 +1,46 @@
+#include "common/pool.h"
+#include "tests/support/test.h"
+
+static alignas(PD_CACHE_LINE) uint8_t slab[64 * 1024];
+
+START_TEST(blocks_never_overlap_and_all_come_back)
+{
+    pd_pool pool = {.slab = {slab, sizeof slab}};
+    pd_bytes held[64] = {0};
+    uint64_t seed = 1;
+
+    for (size_t i = 0; i < 5000 + PD_COUNT(held); i++) {
+        size_t slot = i < 5000 ? next_random(&seed) % PD_COUNT(held) : i - 5000;
+        pd_bytes *block = &held[slot];
+
+        ck_assert(!block->data || (block->data[0] == slot && block->data[block->size - 1] == slot));
+        pd_pool_release(&pool, block->data);
+        if (i < 5000) {
+            block->size = 1 + next_random(&seed) % ((size_t)1 << next_random(&seed) % 16);
+            block->data = memset(pd_pool_take(&pool, block->size), (int)slot, block->size);
+        }
+    }
+    ck_assert_uint_eq(pool.in_use, 0);
+    ck_assert_uint_gt(pool.spare_bytes, 0);
+    pd_pool_trim(&pool);
+    ck_assert_uint_eq(pool.spare_bytes, 0);
+}
+END_TEST
+
+START_TEST(block_is_reused_only_after_its_last_reference)
+{
+    pd_pool pool = {.slab = {slab, sizeof slab}};
+    void *block = pd_pool_retain(pd_pool_take(&pool, 100));
+
+    pd_pool_release(&pool, block);
+    ck_assert_ptr_ne(pd_pool_take(&pool, 100), block);
+    pd_pool_release(&pool, block);
+    ck_assert_ptr_eq(pd_pool_take(&pool, 90), block);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, blocks_never_overlap_and_all_come_back);
+    tcase_add_test(tests, block_is_reused_only_after_its_last_reference);
+}

@@ -1,0 +1,53 @@
+#include "daemon/balance.h"
+#include "tests/support/test.h"
+
+#define NOW (10 * PD_SECOND)
+
+static pd_load_gauge gauges[3];
+
+static void report(uint64_t first, uint64_t second, uint64_t third)
+{
+    pd_load_report(&gauges[0], first, NOW);
+    pd_load_report(&gauges[1], second, NOW);
+    pd_load_report(&gauges[2], third, NOW);
+}
+
+START_TEST(connections_fill_one_worker_before_the_next)
+{
+    report(40, 0, 0);
+    ck_assert_uint_eq(pd_balance_place(gauges, 3, NOW), 0);
+    report(90, 30, 0);
+    ck_assert_uint_eq(pd_balance_place(gauges, 3, NOW), 1);
+    report(90, 95, 70);
+    ck_assert_uint_eq(pd_balance_place(gauges, 3, NOW), 2);
+}
+END_TEST
+
+START_TEST(worker_that_has_long_slept_counts_as_idle)
+{
+    report(100, 0, 0);
+    ck_assert_uint_eq(pd_balance_place(gauges, 3, NOW + PD_SECOND), 0);
+}
+END_TEST
+
+START_TEST(only_a_crowded_worker_sheds_and_only_to_a_roomy_one)
+{
+    size_t target;
+
+    report(100, 90, 0);
+    ck_assert_uint_eq(pd_balance_shed(gauges, 3, 0, 16, NOW, &target), 8);
+    ck_assert_uint_eq(target, 2);
+    ck_assert_uint_eq(pd_balance_shed(gauges, 3, 0, 1, NOW, &target), 0);
+    report(70, 0, 0);
+    ck_assert_uint_eq(pd_balance_shed(gauges, 3, 0, 16, NOW, &target), 0);
+    report(100, 80, 80);
+    ck_assert_uint_eq(pd_balance_shed(gauges, 3, 0, 16, NOW, &target), 0);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, connections_fill_one_worker_before_the_next);
+    tcase_add_test(tests, worker_that_has_long_slept_counts_as_idle);
+    tcase_add_test(tests, only_a_crowded_worker_sheds_and_only_to_a_roomy_one);
+}

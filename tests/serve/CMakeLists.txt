@@ -1,0 +1,1 @@
+pd_add_test(serve/batcher pd_serve)
