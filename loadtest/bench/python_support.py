@@ -9,7 +9,7 @@ from typing import Any
 
 import models
 import numpy as np
-import onnxruntime  # type: ignore[import-untyped]
+import onnxruntime
 import predictd
 from numpy.typing import NDArray
 

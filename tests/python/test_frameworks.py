@@ -47,6 +47,24 @@ def test_a_keras_model_is_served_from_memory_leaving_no_file(keras, tmp_path, mo
     np.testing.assert_allclose(model.predict(STATES, verbose=0), network.predict(STATES, verbose=0), atol=1e-5)
 
 
+def test_a_subclassed_keras_model_is_served(keras):
+    class Dueling(keras.Model):
+        def __init__(self):
+            super().__init__()
+            self.value, self.advantage = keras.layers.Dense(1), keras.layers.Dense(3)
+
+        def call(self, state):
+            advantage = self.advantage(state)
+            return self.value(state) + advantage - keras.ops.mean(advantage, axis=1, keepdims=True)
+
+    network = Dueling()
+    expected = network.predict(STATES, verbose=0)
+    for example in (None, STATES[:1]):
+        np.testing.assert_allclose(
+            predictd.serve(network, example=example).model().predict(STATES), expected, atol=1e-5
+        )
+
+
 def test_a_keras_model_without_weights_is_refused(keras):
     with pytest.raises(predictd.ModelError, match="no weights"):
         predictd.serve(keras.Sequential([keras.layers.Dense(2)]))

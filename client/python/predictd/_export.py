@@ -5,7 +5,10 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from types import ModuleType
 from typing import Any
+
+import numpy as np
 
 from predictd._errors import Error, ModelError
 
@@ -14,8 +17,8 @@ def export(model: Any, example: Any, stem: Path) -> Path:
     """Returns the file, which is `stem` with an extension."""
     try:
         # Keras comes first: on its torch back end, a model is a torch module too.
-        if _is_keras(model):
-            return _save_keras(model, stem.with_suffix(".keras"))
+        if keras := _keras_of(model):
+            return _save_keras(keras, model, example, stem.with_suffix(".keras"))
         if "torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module):
             return _save_torch(model, example, stem.with_suffix(".onnx"))
     except Error:
@@ -26,18 +29,44 @@ def export(model: Any, example: Any, stem: Path) -> Path:
     raise ModelError(f"expected a model file, a Keras model or a torch module, not {type(model).__name__}")
 
 
-def _is_keras(model: Any) -> bool:
-    return any(
-        kind.__name__ == "Model" and kind.__module__.partition(".")[0] in ("keras", "tf_keras")
-        for kind in type(model).__mro__
-    )
+def _keras_of(model: Any) -> ModuleType | None:
+    """The package that made it, if it is a Keras model."""
+    for kind in type(model).__mro__:
+        package = kind.__module__.partition(".")[0]
+        if kind.__name__ == "Model" and package in ("keras", "tf_keras"):
+            return sys.modules[package]
+    return None
 
 
-def _save_keras(model: Any, path: Path) -> Path:
+def _save_keras(keras: ModuleType, model: Any, example: Any, path: Path) -> Path:
     if not model.built:
         raise ModelError("the Keras model has no weights yet; give it an Input, or call it once")
-    model.save(str(path))
+    is_subclassed = not type(model).__module__.startswith(f"{keras.__name__}.")
+    (_trace_keras(keras, model, example) if is_subclassed else model).save(str(path))
     return path
+
+
+def _trace_keras(keras: ModuleType, model: Any, example: Any) -> Any:
+    """A file would name the subclass without holding its code, so this records the layers that call() applies."""
+
+    def symbol(batch: Any) -> Any:
+        array = np.asarray(batch)
+        return keras.Input(array.shape[1:], dtype=None if array.dtype.kind == "f" else array.dtype.name)
+
+    if example is None:
+        shape = (model.get_build_config() or {}).get("input_shape")
+        if not isinstance(shape, list | tuple) or not all(isinstance(size, int | None) for size in shape):
+            raise _needs_example(model)
+        inputs = keras.Input(shape[1:])
+    elif isinstance(example, Mapping):
+        inputs = {key: symbol(batch) for key, batch in example.items()}
+    else:
+        inputs = list(map(symbol, example)) if isinstance(example, tuple) else symbol(example)
+    return keras.Model(inputs, model.call(inputs))
+
+
+def _needs_example(model: Any) -> ModelError:
+    return ModelError(f"cannot tell what the {type(model).__name__} takes; pass example=, a batch of its inputs")
 
 
 def _save_torch(module: Any, example: Any, path: Path) -> Path:
@@ -69,7 +98,7 @@ def _guess_example(module: Any) -> Any:
     layers = (layer for layer in module.modules() if next(layer.parameters(recurse=False), None) is not None)
     first = next(layers, None)
     if not isinstance(first, torch.nn.Linear):
-        raise ModelError(f"cannot tell what the {type(module).__name__} takes; pass example=, a batch of its inputs")
+        raise _needs_example(module)
     return torch.zeros(2, first.in_features)
 
 

@@ -49,8 +49,8 @@ def serve(
 
     models: ONNX or Keras files, Keras models, torch modules, or dicts of those by name.
     name: for a single model. The default is a file's name without its extension, or "model".
-    example: what a torch module is called with, batch axis included: a tensor, or a tuple of its arguments.
-        To give each module its own, pass (module, example) pairs as the models.
+    example: a batch of what a torch module or subclassed Keras model is called with: an array, or a tuple or dict.
+        To give each model its own, pass (model, example) pairs.
     timeout, wait: as for connect(). The daemon waits in the same way.
     listen: addresses besides the private socket.
     settings: the daemon's other flags, such as workers=2, window_us=20 or config="predictd.yaml".
