@@ -56,14 +56,9 @@ static bool check_answers(bench_engine *engine, bench_ort *ort, size_t number, p
         return false;
     for (size_t i = 0; i < engine->info->output_count && !engine->info->is_random; i++) {
         const pd_plan_port *port = &engine->info->outputs[i];
-        pd_tensor wanted;
+        const size_t size = port->size * (port->is_shared ? 1 : engine->run.samples);
 
-        if (!bench_ort_output(ort, i, &wanted, err))
-            return false;
-        if (pd_shape_count(&wanted.shape) * pd_dtype_size(wanted.dtype) !=
-            port->size * (port->is_shared ? 1 : engine->run.samples))
-            return pd_fail(err, PD_BAD_MODEL, "output %zu differs in size from ONNX Runtime's", i);
-        if (!bench_check_answer(pd_plan_output(engine->plan, &engine->run, i), &wanted, err))
+        if (!bench_ort_check(ort, i, pd_plan_output(engine->plan, &engine->run, i), size, err))
             return false;
     }
     return true;

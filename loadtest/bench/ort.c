@@ -2,13 +2,16 @@
 
 #include <dlfcn.h>
 #include <onnxruntime_c_api.h>
+#include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct bench_ort {
     OrtSession *session;
     const bench_samples *samples;
     size_t output_count;
     const char *input_names[PD_MAX_PORTS], *output_names[PD_MAX_PORTS];
+    float magnitudes[PD_MAX_PORTS];
     OrtValue *outputs[PD_MAX_PORTS]; /* made by the first call and reused by the others */
     OrtValue *inputs[];              /* as samples->tensors */
 };
@@ -78,6 +81,40 @@ static bool wrap_inputs(bench_ort *session, pd_error *err)
     return true;
 }
 
+static bool read_output(const bench_ort *session, size_t output, pd_tensor *tensor, pd_error *err)
+{
+    OrtTensorTypeAndShapeInfo *info = NULL;
+    ONNXTensorElementDataType type = ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED;
+    void *data = NULL;
+    const bool ok = succeeded(api->GetTensorTypeAndShape(session->outputs[output], &info), err) &&
+                    succeeded(api->GetTensorElementType(info, &type), err) &&
+                    succeeded(api->GetDimensionsCount(info, &tensor->shape.rank), err) &&
+                    succeeded(api->GetDimensions(info, tensor->shape.dims, PD_MAX_RANK), err) &&
+                    succeeded(api->GetTensorMutableData(session->outputs[output], &data), err);
+
+    api->ReleaseTensorTypeAndShapeInfo(info);
+    tensor->dtype = (pd_dtype)type;
+    tensor->data = data;
+    return ok;
+}
+
+static bool find_magnitudes(bench_ort *session, pd_error *err)
+{
+    for (size_t number = 0; number < session->samples->count; number++) {
+        if (!bench_ort_call(session, number, err))
+            return false;
+        for (size_t output = 0; output < session->output_count; output++) {
+            pd_tensor y;
+
+            if (!read_output(session, output, &y, err))
+                return false;
+            for (size_t i = 0; y.dtype == PD_FLOAT32 && i < pd_shape_count(&y.shape); i++)
+                session->magnitudes[output] = fmaxf(session->magnitudes[output], fabsf(((const float *)y.data)[i]));
+        }
+    }
+    return true;
+}
+
 bench_ort *bench_ort_open(const char *path, const pd_signature *signature, const bench_samples *samples, pd_error *err)
 {
     bench_ort *session = calloc(1, sizeof *session + samples->count * samples->input_count * sizeof(OrtValue *));
@@ -92,7 +129,7 @@ bench_ort *bench_ort_open(const char *path, const pd_signature *signature, const
         session->input_names[i] = signature->inputs[i].name;
     for (size_t i = 0; i < signature->output_count; i++)
         session->output_names[i] = signature->outputs[i].name;
-    if (create_session(session, path, err) && wrap_inputs(session, err))
+    if (create_session(session, path, err) && wrap_inputs(session, err) && find_magnitudes(session, err))
         return session;
     bench_ort_close(session);
     return NULL;
@@ -109,21 +146,23 @@ bool bench_ort_call(void *session, size_t number, pd_error *err)
                      err);
 }
 
-bool bench_ort_output(const bench_ort *session, size_t output, pd_tensor *tensor, pd_error *err)
+bool bench_ort_check(const bench_ort *session, size_t output, const void *answer, size_t size, pd_error *err)
 {
-    OrtTensorTypeAndShapeInfo *info = NULL;
-    ONNXTensorElementDataType type = ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED;
-    void *data = NULL;
-    const bool ok = succeeded(api->GetTensorTypeAndShape(session->outputs[output], &info), err) &&
-                    succeeded(api->GetTensorElementType(info, &type), err) &&
-                    succeeded(api->GetDimensionsCount(info, &tensor->shape.rank), err) &&
-                    succeeded(api->GetDimensions(info, tensor->shape.dims, PD_MAX_RANK), err) &&
-                    succeeded(api->GetTensorMutableData(session->outputs[output], &data), err);
+    const char *name = session->output_names[output];
+    pd_tensor wanted;
 
-    api->ReleaseTensorTypeAndShapeInfo(info);
-    tensor->dtype = (pd_dtype)type;
-    tensor->data = data;
-    return ok;
+    if (!read_output(session, output, &wanted, err))
+        return false;
+    if (size != pd_shape_count(&wanted.shape) * pd_dtype_size(wanted.dtype) ||
+        (wanted.dtype != PD_FLOAT32 && memcmp(answer, wanted.data, size) != 0))
+        return pd_fail(err, PD_BAD_MODEL, "output \"%s\" differs from ONNX Runtime's", name);
+
+    const float *ours = answer, *theirs = wanted.data;
+
+    for (size_t i = 0; wanted.dtype == PD_FLOAT32 && i < size / sizeof(float); i++)
+        if (ours[i] != theirs[i] && !(fabsf(ours[i] - theirs[i]) <= 2e-4f * session->magnitudes[output]))
+            return pd_fail(err, PD_BAD_MODEL, "element %zu of \"%s\" is %g, expected %g", i, name, ours[i], theirs[i]);
+    return true;
 }
 
 void bench_ort_close(bench_ort *session)

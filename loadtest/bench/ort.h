@@ -20,8 +20,9 @@ bench_ort *bench_ort_open(const char *path, const pd_signature *signature, const
 /* Runs the sample of that call. `session` is a bench_ort, as a bench_contender's context. */
 bool bench_ort_call(void *session, size_t number, pd_error *err);
 
-/* An output of the last call, valid until the next. */
-bool bench_ort_output(const bench_ort *session, size_t output, pd_tensor *tensor, pd_error *err);
+/* Compares an answer with an output of the last call. Floats may differ by 2e-4 of the output's largest magnitude
+ * over all the samples; other types must be equal. */
+bool bench_ort_check(const bench_ort *session, size_t output, const void *answer, size_t size, pd_error *err);
 
 /* Accepts NULL. */
 void bench_ort_close(bench_ort *session);

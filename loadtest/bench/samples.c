@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "common/convert.h"
 #include "common/util.h"
@@ -58,21 +57,4 @@ bool bench_samples_make(bench_samples *samples, const pd_signature *signature, s
             return false;
     }
     return samples->tensors;
-}
-
-bool bench_check_answer(const void *got, const pd_tensor *wanted, pd_error *err)
-{
-    const size_t count = pd_shape_count(&wanted->shape);
-    const float *ours = got, *theirs = wanted->data;
-    float largest = 0;
-
-    if (wanted->dtype != PD_FLOAT32)
-        return memcmp(got, wanted->data, count * pd_dtype_size(wanted->dtype)) == 0 ||
-               pd_fail(err, PD_BAD_MODEL, "an output of type %s differs", pd_dtype_name(wanted->dtype));
-    for (size_t i = 0; i < count; i++)
-        largest = fmaxf(largest, fabsf(theirs[i]));
-    for (size_t i = 0; i < count; i++)
-        if (ours[i] != theirs[i] && !(fabsf(ours[i] - theirs[i]) <= 2e-4f * largest))
-            return pd_fail(err, PD_BAD_MODEL, "element %zu of an output is %g, expected %g", i, ours[i], theirs[i]);
-    return true;
 }

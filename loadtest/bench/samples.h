@@ -27,7 +27,4 @@ static inline const pd_tensor *bench_sample(const bench_samples *samples, size_t
     return samples->tensors + bench_sample_of_call(samples, call) * samples->input_count;
 }
 
-/* Fails unless floats agree to 2e-4 of the largest magnitude in `wanted`, and other types exactly. */
-bool bench_check_answer(const void *got, const pd_tensor *wanted, pd_error *err);
-
 #endif
