@@ -27,6 +27,21 @@ static bool is_narrow(size_t lanes, size_t depth, size_t columns, size_t rows)
     return rows < PD_TILE_ROWS && columns <= PD_MIN(2 * lanes, 24) && depth >= 4 * PD_MAX(lanes, columns);
 }
 
+/* Skipping an input of a wide panel saves several cache lines in a row, which suits a matrix in the L2 cache. Panels
+ * as narrow as a tile suit many rows, and a larger matrix too, which arrives faster in several streams than in one. */
+static size_t panel_vectors(size_t lanes, size_t depth, size_t columns, size_t rows)
+{
+    const bool is_large = depth * columns > 160 * PD_KIB && columns >= 16 * lanes;
+
+    return rows >= PD_TILE_ROWS - 2 || is_large ? PD_TILE_VECTORS(lanes) : PD_PANEL_VECTORS;
+}
+
+/* A tile may span several narrow panels, so they must all be equally wide. */
+static bool has_strips(const pd_matrix *matrix, size_t lanes)
+{
+    return matrix->panel_columns < PD_PANEL_VECTORS * lanes && matrix->columns > matrix->panel_columns;
+}
+
 pd_matrix pd_matrix_plan(const pd_kernels *kernels, size_t depth, size_t columns, pd_matrix_use use)
 {
     const size_t lanes = kernels->lanes;
@@ -40,8 +55,8 @@ pd_matrix pd_matrix_plan(const pd_kernels *kernels, size_t depth, size_t columns
         matrix.padded_depth = pd_round_up(depth, lanes);
     } else {
         matrix.layout = PD_LAYOUT_PANELS;
-        matrix.padded_columns = pd_round_up(columns, lanes);
-        matrix.panel_columns = lanes * (use.rows < PD_TILE_ROWS - 2 ? PD_PANEL_VECTORS : PD_TILE_VECTORS(lanes));
+        matrix.panel_columns = lanes * panel_vectors(lanes, depth, columns, use.rows);
+        matrix.padded_columns = pd_round_up(columns, has_strips(&matrix, lanes) ? matrix.panel_columns : lanes);
     }
     return matrix;
 }

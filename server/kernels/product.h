@@ -23,6 +23,7 @@ typedef struct pd_product {
 
     /* If set, element k of a row lies depth_offsets[k] from the row's start. */
     const uint32_t *depth_offsets;
+    size_t run_length; /* if not 0, those come in runs of so many that lie side by side */
 
     /* If set, rows come in groups that lie x_stride apart, and row i of a group starts at row_offsets[i]. */
     const uint32_t *row_offsets;

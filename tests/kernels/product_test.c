@@ -42,10 +42,11 @@ static void pack(layer *test)
     pd_matrix_attach(&test->product.matrix, test->packed);
 }
 
-/* A gathered row is read backwards. */
+/* A gathered row is read in runs, last run first. */
 static layer make_layer(const pd_kernels *kernels, recipe spec, uint64_t *seed)
 {
     const pd_matrix_use use = {spec.planned_rows, spec.is_gathered, spec.needs_blas};
+    const size_t run = spec.depth % 2 ? 1 : spec.depth / 2;
     layer test = {spec, kernels};
 
     test.x = random_floats(seed, spec.rows * spec.depth);
@@ -55,14 +56,15 @@ static layer make_layer(const pd_kernels *kernels, recipe spec, uint64_t *seed)
     test.y = random_floats(seed, spec.rows * spec.columns);
     test.offsets = spec.is_gathered ? calloc(spec.depth + 1, sizeof *test.offsets) : NULL;
     for (size_t k = 0; spec.is_gathered && k < spec.depth; k++)
-        test.offsets[k] = spec.depth - 1 - k;
+        test.offsets[k] = spec.depth - (k / run + 1) * run + k % run;
     for (size_t i = 0; spec.has_zeros && i < spec.rows * spec.depth; i++)
-        test.x[i] = fmaxf(test.x[i], 0);
+        test.x[i] = fmaxf(test.x[i] - 0.4f, 0);
     test.product = (pd_product){pd_matrix_plan(kernels, spec.depth, spec.columns, use),
                                 {spec.activation},
                                 spec.depth,
                                 spec.columns,
-                                test.offsets};
+                                test.offsets,
+                                run};
     test.packed = aligned_alloc(PD_CACHE_LINE, pd_matrix_size(&test.product.matrix));
     pack(&test);
     return test;
@@ -100,7 +102,7 @@ static double reference(const layer *test, size_t row, size_t column)
 /* One side is long, in turn, so that every kind of block is crossed while the whole stays small. */
 static recipe random_recipe(uint64_t *seed, size_t turn)
 {
-    static const size_t limits[][3] = {{14, 70, 70}, {120, 40, 20}, {8, 1300, 26}, {8, 70, 300}, {30, 300, 70}};
+    static const size_t limits[][3] = {{14, 70, 70}, {120, 40, 20}, {8, 1300, 26}, {8, 70, 300}, {60, 300, 140}};
     static const pd_unary activations[] = {PD_UNARY_IDENTITY, PD_UNARY_RELU, PD_UNARY_TANH};
     const size_t *limit = limits[turn % PD_COUNT(limits)];
     const uint64_t bits = next_random(seed);
@@ -134,6 +136,8 @@ START_TEST(products_match_float64)
 
     for (size_t turn = 0; turn < 150; turn++)
         check_against_reference(table(_i), random_recipe(&seed, turn), &seed);
+    for (size_t rows = 1; rows < 8; rows++)
+        check_against_reference(table(_i), (recipe){rows, 1100, 270, .has_zeros = rows % 2, .planned_rows = 1}, &seed);
 }
 END_TEST
 
@@ -173,7 +177,7 @@ START_TEST(a_row_gives_the_same_bits_alone_and_in_a_batch)
     uint64_t seed = 3;
 
     for (size_t turn = 0; turn <= 100; turn++) {
-        const recipe large = {7, 400, 301, .has_zeros = true, .planned_rows = 1};
+        const recipe large = {7, 600, 301, .has_zeros = true, .planned_rows = 1};
         layer test = make_layer(table(_i), turn < 100 ? random_recipe(&seed, turn) : large, &seed);
 
         check_rows_alone(&test);

@@ -92,13 +92,14 @@ static uint32_t *list_offsets(pd_node *node, const loop loops[LOOPS], size_t tot
     return offsets;
 }
 
-/* Whether the loops visit offsets 0, step, 2 * step... */
-static bool is_regular(const loop loops[LOOPS], size_t step)
+/* For how long the loops visit offsets 0, step, 2 * step... */
+static size_t run_length(const loop loops[LOOPS], size_t step)
 {
-    for (size_t level = LOOPS; level-- > 0; step *= loops[level].count)
-        if (loops[level].count > 1 && loops[level].step != step)
-            return false;
-    return true;
+    size_t length = 1;
+
+    for (size_t level = LOOPS; level-- > 0 && (loops[level].count == 1 || loops[level].step == length * step);)
+        length *= loops[level].count;
+    return length;
 }
 
 /* Leaves out the tables that it can, which opens the faster ways of a dense layer to a 1x1 convolution. */
@@ -116,10 +117,11 @@ static bool locate_windows(pd_node *node, convolution *params, size_t depth)
         window[planar + i] = (loop){conv->axes[i].kernel, step * conv->axes[i].dilation};
     }
     params->group_offset = conv->channels / conv->groups * channel_step;
-    if (!is_regular(window, 1) && !(product->depth_offsets = list_offsets(node, window, depth)))
+    product->run_length = run_length(window, 1);
+    if (product->run_length < depth && !(product->depth_offsets = list_offsets(node, window, depth)))
         return false;
     product->x_stride = sample / params->rows;
-    if (sample % params->rows == 0 && product->x_stride >= depth && is_regular(rows, product->x_stride))
+    if (sample % params->rows == 0 && product->x_stride >= depth && run_length(rows, product->x_stride) == params->rows)
         return true;
     product->x_stride = sample;
     product->group_rows = params->rows;

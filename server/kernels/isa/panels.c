@@ -1,28 +1,86 @@
-/* Cuts a product with a matrix in panels into tiles, in an order that suits the caches.
+/* Cuts a product with a matrix in panels into tiles, in an order that suits the caches. There are three orders, which
+ * all give the same bits:
  *
- * One row uses each weight once, so it is bound by how fast they arrive: it reads
- * whole panels front to back, and leaves out the weights of inputs that are 0.
- * Several rows are bound by arithmetic, if the next block of weights is fetched meanwhile. */
-#include "common/util.h"
+ *   One row uses each weight once, so it is bound by how fast they arrive. It reads whole panels front to back, and
+ *   leaves out the weights of inputs that are 0.
+ *
+ *   Several rows are bound by arithmetic, provided that the next block of weights is fetched meanwhile.
+ *
+ *   Rows of which half or so is 0, as after a ReLU, take turns on a block of weights that fits the L1 cache. From
+ *   there one row runs almost as fast as several, and so skipping its zeros pays. */
+#include "kernels/isa/nonzero.h"
 #include "kernels/isa/parts.h"
 #include "kernels/isa/tile.h"
 
 enum {
+    STRIP = PD_TILE_VECTORS(PD_LANES) * PD_LANES, /* the columns of a tile of many rows */
+    SPAN = PD_PANEL_VECTORS * PD_LANES,           /* and of one row */
     BLOCK_ROWS = 8 * PD_TILE_ROWS,
-    BLOCK_DEPTH = 256,
-    ROW_DEPTH = 1024,          /* of one row's block */
+    MAX_ROWS = BLOCK_ROWS + PD_TILE_ROWS, /* the last block takes a few more rather than leave them alone */
+
+    /* The depth of a block in each order. */
+    ROW_DEPTH = 1024,
+    DENSE_DEPTH = PD_LANES == 16 ? 512 : 1024,
+    SPARSE_DEPTH = PD_LANES == 16 ? 64 : 96,
+
+    /* What an input costs for a span in the third order, in multiply-adds of vectors in the second. */
+    PICK_COST = PD_LANES == 16 ? 18 : 14,
+
     MIN_SKIPPING_DEPTH = 32,   /* below it, looking for zeros costs more than it saves */
     LARGE_MATRIX = 96 * 1024,  /* weights that may not all stay in the L2 cache */
     CACHED_MATRIX = 16 * 1024, /* weights not worth prefetching */
 };
 
-/* A part of the product: some inputs of some rows, times one panel. */
+/* A part of the product: some inputs of some rows. */
 typedef struct {
+    const pd_product *product;
+    const pd_operands *operands;
     const float *const *x;
     size_t first_row, rows;
     size_t first_input, depth;
-    size_t first_column;
 } block;
+
+static bool is_last(const block *part)
+{
+    return part->first_input + part->depth == part->product->matrix.depth;
+}
+
+/* Sets what all the tiles of a block have in common. */
+PD_INLINE void enter_block(pd_tile *tile, const block *part)
+{
+    const pd_product *product = part->product;
+
+    tile->x = part->x;
+    tile->offsets = product->depth_offsets ? product->depth_offsets + part->first_input : NULL;
+    tile->x_shift = product->depth_offsets ? 0 : part->first_input;
+    tile->depth = part->depth;
+    tile->picks = NULL;
+    tile->is_cached = false;
+    tile->strip_stride = product->matrix.panel_columns == STRIP ? STRIP * product->matrix.depth : STRIP;
+    tile->y_stride = product->y_stride;
+    tile->bounds = is_last(part) ? pd_bounds_of(&product->activation) : PD_NO_BOUNDS;
+}
+
+/* Sets what those of up to `width` columns have in common, and gives their number of vectors. */
+PD_INLINE size_t enter_columns(pd_tile *tile, const block *part, size_t column, size_t width)
+{
+    const pd_matrix *matrix = &part->product->matrix;
+    const size_t panel = column & -matrix->panel_columns, columns = PD_MIN(width, matrix->columns - column);
+    const size_t at = part->first_row * tile->y_stride + column;
+
+    tile->weight_stride = PD_MIN(matrix->panel_columns, matrix->padded_columns - panel);
+    tile->weights = matrix->weights + panel * matrix->depth + part->first_input * tile->weight_stride + column - panel;
+    tile->bias = part->first_input ? NULL : matrix->bias + column;
+    tile->residual = part->operands->residual && is_last(part) ? part->operands->residual + at : NULL;
+    tile->y = part->operands->y + at;
+    tile->last_lanes = (columns - 1) % PD_LANES + 1;
+    return pd_divide_up(columns, PD_LANES);
+}
+
+PD_INLINE void run_tiles(pd_tile *tile, size_t rows, size_t vectors, size_t first_row, size_t count)
+{
+    PD_PER_ISA(pd_tile_kernels)[rows - 1][vectors - 1](tile, first_row, count);
+}
 
 /* Going back and forth over a matrix that is too large for the cache finds one end of it still there. */
 static bool goes_backwards(const pd_matrix *matrix)
@@ -37,136 +95,44 @@ static bool goes_backwards(const pd_matrix *matrix)
     return *direction = !*direction;
 }
 
-static size_t panel_width(const pd_matrix *matrix, size_t first_column)
+static size_t pick_inputs(const float *x, size_t depth, uint16_t *picks)
 {
-    return PD_MIN(matrix->panel_columns, matrix->padded_columns - first_column);
-}
+    const size_t count = pd_pick_nonzero(x, depth, picks);
 
-static const float *block_weights(const pd_matrix *matrix, size_t first_column, size_t first_input)
-{
-    return matrix->weights + first_column * matrix->depth + first_input * panel_width(matrix, first_column);
-}
-
-/* Sets what all the tiles of a block have in common. */
-PD_INLINE void enter_block(pd_tile *tile, const pd_product *product, const block *part)
-{
-    const bool is_last = part->first_input + part->depth == product->matrix.depth;
-
-    tile->offsets = product->depth_offsets ? product->depth_offsets + part->first_input : NULL;
-    tile->x_shift = product->depth_offsets ? 0 : part->first_input;
-    tile->weight_stride = panel_width(&product->matrix, part->first_column);
-    tile->start_stride = part->first_input ? product->y_stride : 0;
-    tile->y_stride = product->y_stride;
-    tile->bounds = is_last ? pd_bounds_of(&product->activation) : PD_NO_BOUNDS;
-}
-
-/* `row` and `column` count from the block's corner. */
-PD_INLINE void run_tile(pd_tile *tile, const pd_product *product, const pd_operands *operands, const block *part,
-                        size_t row, size_t rows, size_t column, size_t vectors)
-{
-    const pd_matrix *matrix = &product->matrix;
-    const size_t y_column = part->first_column + column, at = (part->first_row + row) * product->y_stride + y_column;
-    const bool is_last = part->first_input + part->depth == matrix->depth;
-
-    tile->x = part->x + row;
-    tile->weights = block_weights(matrix, part->first_column, part->first_input) + column;
-    tile->y = operands->y + at;
-    tile->start = part->first_input ? tile->y : matrix->bias + y_column;
-    tile->residual = is_last && operands->residual ? operands->residual + at : NULL;
-    tile->last_lanes = PD_MIN(matrix->columns - y_column - (vectors - 1) * PD_LANES, PD_LANES);
-    PD_PER_ISA(pd_tile_kernels)[rows - 1][vectors - 1](tile);
-}
-
-static size_t count_nonzero(const float *x, size_t depth)
-{
-    ivec counts = {0};
-    size_t k = 0;
-
-    for (; k + PD_LANES <= depth; k += PD_LANES)
-        counts -= vec_load(x + k) != 0;
-    return (size_t)vec_sum(__builtin_convertvector(counts, vec)) + depth - k;
-}
-
-/* Lists the inputs that are not 0, four at a time and with no branch on the data. */
-static size_t pick_nonzero(const float *x, size_t depth, uint16_t *picks)
-{
-    typedef uint16_t four __attribute__((vector_size(8)));
-    static const four set_bits[16] = {{0}, {0},    {1},    {0, 1},    {2},    {0, 2},    {1, 2},    {0, 1, 2},
-                                      {3}, {0, 3}, {1, 3}, {0, 1, 3}, {2, 3}, {0, 2, 3}, {1, 2, 3}, {0, 1, 2, 3}};
-    static const uint8_t bit_counts[16] = {0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4};
-    four first = {0};
-    size_t count = 0;
-
-    for (size_t k = 0; k < depth; k += PD_LANES) {
-        unsigned bits = vec_nonzero_bits(vec_load_up_to(x + k, PD_MIN(depth - k, PD_LANES)));
-
-        PD_UNROLL
-        for (int lane = 0; lane < PD_LANES; lane += 4, bits >>= 4, first += 4) {
-            four found = first + set_bits[bits & 15];
-
-            memcpy(picks + count, &found, sizeof found);
-            count += bit_counts[bits & 15];
-        }
-    }
     memset(picks + count, 0, PD_TILE_PICKS_AHEAD * sizeof *picks);
     return count;
 }
 
-static bool is_sparse(const pd_product *product, const float *x, size_t depth)
+static bool row_is_sparse(const pd_product *product, const float *x, size_t depth)
 {
     return depth >= MIN_SKIPPING_DEPTH && product->matrix.skips_zeros && !product->depth_offsets &&
-           count_nonzero(x, depth) * 4 < depth * 3;
+           pd_count_nonzero(x, depth) * 4 < depth * 3;
 }
 
 static void multiply_row(const pd_product *product, const pd_operands *operands)
 {
-    const pd_matrix *matrix = &product->matrix;
     const float *x = pd_next_row(product, &(pd_row_cursor){operands->x});
-    const size_t panels = pd_divide_up(matrix->columns, matrix->panel_columns);
-    const bool backwards = goes_backwards(matrix);
+    const size_t spans = pd_divide_up(product->matrix.columns, SPAN);
+    const bool backwards = goes_backwards(&product->matrix);
     uint16_t picks[ROW_DEPTH + PD_TILE_PICKS_AHEAD];
-    block part = {.x = &x, .rows = 1};
+    block part = {product, operands, &x, .rows = 1};
     pd_tile tile;
 
     do {
-        part.depth = PD_MIN(matrix->depth - part.first_input, ROW_DEPTH);
-        tile.picks = is_sparse(product, x + part.first_input, part.depth) ? picks : NULL;
-        tile.depth = tile.picks ? pick_nonzero(x + part.first_input, part.depth, picks) : part.depth;
-        for (size_t i = 0; i < panels; i++) {
-            part.first_column = (backwards ? panels - 1 - i : i) * matrix->panel_columns;
-            enter_block(&tile, product, &part);
-            run_tile(&tile, product, operands, &part, 0, 1, 0, tile.weight_stride / PD_LANES);
-            pd_pace(&operands->pacer, pd_stream_ns(tile.depth * tile.weight_stride));
+        part.depth = PD_MIN(product->matrix.depth - part.first_input, ROW_DEPTH);
+        enter_block(&tile, &part);
+        if (row_is_sparse(product, x + part.first_input, part.depth)) {
+            tile.picks = picks;
+            tile.depth = pick_inputs(x + part.first_input, part.depth, picks);
+        }
+        for (size_t i = 0; i < spans; i++) {
+            const size_t column = (backwards ? spans - 1 - i : i) * SPAN;
+
+            run_tiles(&tile, 1, enter_columns(&tile, &part, column, SPAN), 0, 1);
+            pd_pace(&operands->pacer, pd_stream_ns(tile.depth * SPAN));
         }
         part.first_input += part.depth;
-    } while (part.first_input < matrix->depth);
-}
-
-/* Tiles are of even height, since a short one cannot keep the vector units busy. */
-static void multiply_block(const pd_product *product, const pd_operands *operands, const block *part)
-{
-    const pd_matrix *matrix = &product->matrix;
-    const size_t width = panel_width(matrix, part->first_column);
-    const size_t tiles = pd_divide_up(part->rows, PD_TILE_ROWS), height = part->rows / tiles;
-    const size_t taller = part->rows % tiles, strip = pd_tile_vectors(height + (taller > 0)) * PD_LANES;
-    pd_tile tile;
-
-    enter_block(&tile, product, part);
-    tile.picks = NULL;
-    tile.depth = part->depth;
-    tile.ahead = (const char *)block_weights(matrix, part->first_column, part->first_input + part->depth);
-    tile.ahead_step = 0;
-    if (matrix->depth * matrix->columns > CACHED_MATRIX)
-        tile.ahead_step = PD_MIN(pd_divide_up(strip * sizeof(float), tiles), PD_CACHE_LINE);
-    for (size_t column = 0; column < width; column += strip) {
-        const size_t columns = PD_MIN(strip, width - column);
-
-        for (size_t i = 0, row = 0; i < tiles; row += height + (i < taller), i++) {
-            run_tile(&tile, product, operands, part, row, height + (i < taller), column, columns / PD_LANES);
-            tile.ahead += tile.ahead_step * part->depth;
-        }
-        pd_pace(&operands->pacer, pd_multiply_adds_ns((part->rows + 2) * columns * (part->depth + 4), PD_LANES));
-    }
+    } while (part.first_input < product->matrix.depth);
 }
 
 /* The size of the pieces when `total` is cut into as few as `limit` allows, all about equal. */
@@ -175,34 +141,132 @@ static size_t even_piece(size_t total, size_t limit)
     return total <= limit ? total : pd_divide_up(total, pd_divide_up(total, limit));
 }
 
-static void multiply_rows(const pd_product *product, const pd_operands *operands, block part)
-{
-    const pd_matrix *matrix = &product->matrix;
-    const size_t depth = even_piece(matrix->depth, BLOCK_DEPTH);
+/* Some rows, cut into tiles. They are of even height, since a short one cannot keep the vector units busy. */
+typedef struct {
+    size_t tiles, height;
+    size_t taller; /* the tiles that have one row more */
+} stack;
 
-    for (part.first_column = 0; part.first_column < matrix->columns; part.first_column += matrix->panel_columns) {
-        part.first_input = 0;
-        do {
-            part.depth = PD_MIN(matrix->depth - part.first_input, depth);
-            multiply_block(product, operands, &part);
-            part.first_input += part.depth;
-        } while (part.first_input < matrix->depth);
+static stack stack_of(size_t rows, unsigned max_height)
+{
+    const unsigned tiles = pd_divide_up(rows, max_height);
+
+    return (stack){tiles, (unsigned)rows / tiles, (unsigned)rows % tiles};
+}
+
+/* Prefetches its share of the next panel. */
+PD_INLINE void multiply_columns(pd_tile *tile, const block *part, const stack *rows, size_t column, size_t width, size_t ahead_step)
+{
+    const size_t vectors = enter_columns(tile, part, column, width), within = column & (part->product->matrix.panel_columns - 1);
+
+    tile->ahead = (const char *)(tile->weights - within + tile->weight_stride * part->product->matrix.depth + within * part->depth);
+    tile->ahead_step = ahead_step;
+    if (rows->taller)
+        run_tiles(tile, rows->height + 1, vectors, 0, rows->taller);
+    run_tiles(tile, rows->height, vectors, rows->taller * (rows->height + 1), rows->tiles - rows->taller);
+    pd_pace(&part->operands->pacer, pd_multiply_adds_ns((part->rows + 2) * width * (part->depth + 4), PD_LANES));
+}
+
+/* Three vectors at the end make one tile of four rows, which is better than leaving one vector alone. */
+static size_t odd_end(const pd_matrix *matrix, size_t width)
+{
+    const size_t vectors = pd_divide_up(matrix->columns, PD_LANES);
+    const bool is_in_reach = matrix->panel_columns == STRIP || vectors % PD_PANEL_VECTORS != 1;
+
+    return width == 2 * PD_LANES && vectors % 2 && vectors >= 3 && is_in_reach ? (vectors - 3) * PD_LANES : matrix->columns;
+}
+
+static void multiply_dense(block part)
+{
+    const pd_matrix *matrix = &part.product->matrix;
+    const size_t width = part.rows <= 3 ? 4 * PD_LANES : STRIP, end = odd_end(matrix, width);
+    const size_t depth = even_piece(matrix->depth, DENSE_DEPTH);
+    const stack rows = stack_of(part.rows, PD_TILE_ROWS), end_rows = stack_of(part.rows, 4);
+    const size_t ahead_step = matrix->depth * matrix->columns <= CACHED_MATRIX ? 0 : PD_MIN(pd_divide_up(width * sizeof(float), rows.tiles), PD_CACHE_LINE);
+    pd_tile tile;
+
+    do {
+        part.depth = PD_MIN(matrix->depth - part.first_input, depth);
+        enter_block(&tile, &part);
+        for (size_t column = 0; column < end; column += width)
+            multiply_columns(&tile, &part, &rows, column, width, ahead_step);
+        if (end < matrix->columns)
+            multiply_columns(&tile, &part, &end_rows, end, 3 * PD_LANES, 0);
+        part.first_input += part.depth;
+    } while (part.first_input < matrix->depth);
+}
+
+static size_t run_length(const pd_product *product)
+{
+    return product->depth_offsets ? product->run_length : product->matrix.depth;
+}
+
+/* Judges by two of the rows. */
+static bool rows_are_sparse(const block *part)
+{
+    const pd_matrix *matrix = &part->product->matrix;
+    const size_t depth = PD_MIN(run_length(part->product), 256);
+
+    if (!matrix->skips_zeros || depth < 2 * MIN_SKIPPING_DEPTH || matrix->columns < SPAN / 2 || part->rows < 2)
+        return false;
+
+    const size_t shift = part->product->depth_offsets ? part->product->depth_offsets[0] : 0;
+    const size_t nonzero = pd_count_nonzero(part->x[part->rows / 2] + shift, depth) +
+                           pd_count_nonzero(part->x[part->rows - 1] + shift, depth);
+
+    return nonzero * (PICK_COST * pd_divide_up(matrix->columns, SPAN) + 2) <
+           2 * depth * pd_divide_up(matrix->columns, PD_LANES);
+}
+
+static void multiply_sparse_block(const block *part)
+{
+    const pd_matrix *matrix = &part->product->matrix;
+    uint16_t picks[MAX_ROWS][SPARSE_DEPTH + PD_TILE_PICKS_AHEAD];
+    size_t counts[MAX_ROWS], total = 0;
+    pd_tile tile;
+
+    enter_block(&tile, part);
+    tile.x_shift = tile.offsets ? tile.offsets[0] : tile.x_shift;
+    for (size_t row = 0; row < part->rows; row++)
+        total += counts[row] = pick_inputs(part->x[row] + tile.x_shift, part->depth, picks[row]);
+    for (size_t column = 0; column < matrix->columns; column += SPAN) {
+        const size_t vectors = enter_columns(&tile, part, column, SPAN);
+
+        for (size_t row = 0; row < part->rows; row++) {
+            tile.picks = picks[row];
+            tile.depth = counts[row];
+            tile.is_cached = row > 0;
+            run_tiles(&tile, 1, vectors, row, 1);
+        }
+        pd_pace(&part->operands->pacer, 2 * total);
+    }
+}
+
+static void multiply_sparse(block part)
+{
+    const size_t run = run_length(part.product), depth = pd_round_up(even_piece(run, SPARSE_DEPTH), PD_LANES);
+
+    for (; part.first_input < part.product->matrix.depth; part.first_input += part.depth) {
+        part.depth = PD_MIN(run - part.first_input % run, depth);
+        multiply_sparse_block(&part);
     }
 }
 
 static void multiply_batch(const pd_product *product, const pd_operands *operands)
 {
-    const float *x[BLOCK_ROWS + PD_TILE_ROWS];
+    const float *x[MAX_ROWS];
     pd_row_cursor cursor = {operands->x};
-    block part = {.x = x};
 
-    for (; part.first_row < operands->rows; part.first_row += part.rows) {
+    for (block part = {product, operands, x}; part.first_row < operands->rows; part.first_row += part.rows) {
         const size_t left = operands->rows - part.first_row;
 
-        part.rows = left <= PD_COUNT(x) ? left : BLOCK_ROWS;
+        part.rows = left <= MAX_ROWS ? left : BLOCK_ROWS;
         for (size_t row = 0; row < part.rows; row++)
             x[row] = pd_next_row(product, &cursor);
-        multiply_rows(product, operands, part);
+        if (rows_are_sparse(&part))
+            multiply_sparse(part);
+        else
+            multiply_dense(part);
         if (!pd_is_clamp(&product->activation))
             pd_activate_rows(&PD_PER_ISA(pd_kernels), product, operands->y + part.first_row * product->y_stride,
                              part.rows, &operands->pacer);

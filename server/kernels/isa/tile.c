@@ -3,7 +3,7 @@
 
 #include "common/util.h"
 
-enum { LINE_VECTORS = PD_CACHE_LINE / sizeof(vec) };
+enum { STRIP = PD_TILE_VECTORS(PD_LANES), LINE_VECTORS = PD_CACHE_LINE / sizeof(vec) };
 
 typedef struct {
     int rows, vectors;
@@ -11,40 +11,51 @@ typedef struct {
 
 typedef vec tile_sums[PD_TILE_ROWS][PD_PANEL_VECTORS];
 
-PD_INLINE size_t lanes_of(const pd_tile *tile, shape size, int vector)
+/* Visits every sum of a tile, in a loop that unrolls. */
+#define FOR_EACH_SUM(row, vector, size) \
+    PD_UNROLL for (int i = 0, row = 0, vector = 0; i < (size).rows * (size).vectors; i++, row = i / (size).vectors, vector = i % (size).vectors)
+
+PD_INLINE size_t lanes_of(shape size, int vector, size_t last_lanes)
 {
-    return vector == size.vectors - 1 ? tile->last_lanes : PD_LANES;
+    return vector == size.vectors - 1 ? last_lanes : PD_LANES;
 }
 
-PD_INLINE void begin(const pd_tile *tile, shape size, tile_sums sums)
+PD_INLINE void begin(const pd_tile *tile, shape size, tile_sums sums, size_t at)
 {
-    PD_UNROLL
-    for (int row = 0; row < size.rows; row++) {
-        const float *start = tile->start + row * tile->start_stride;
-
-        PD_UNROLL
-        for (int v = 0; v < size.vectors; v++)
-            sums[row][v] = vec_load_up_to(start + v * PD_LANES, lanes_of(tile, size, v));
+    if (tile->bias) {
+        FOR_EACH_SUM (row, v, size)
+            sums[row][v] = vec_load(tile->bias + v * PD_LANES);
+        return;
     }
+    FOR_EACH_SUM (row, v, size)
+        sums[row][v] = vec_load_up_to(tile->y + at + row * tile->y_stride + v * PD_LANES, lanes_of(size, v, tile->last_lanes));
+}
+
+PD_INLINE const vec *weight_at(const pd_tile *tile, const float *weights, int vector)
+{
+    const float *strip = weights + vector / STRIP * tile->strip_stride;
+
+    /* Forces a plain address; with the indexed ones that GCC prefers, a sparse row is a quarter slower. */
+    __asm__("" : "+r"(strip));
+    return (const vec *)strip + vector % STRIP;
 }
 
 /* Holds the shorter side in registers while it goes through the longer. */
-PD_INLINE void add_input(shape size, tile_sums sums, const float *const x[], size_t at, const float *weights)
+PD_INLINE void add_input(const pd_tile *tile, shape size, tile_sums sums, const float *const x[], size_t at,
+                         const float *weights)
 {
-    const vec *w = (const vec *)weights;
-
     if (size.rows > size.vectors) {
         PD_UNROLL
         for (int row = 0; row < size.rows; row++) {
             PD_UNROLL
             for (int v = 0; v < size.vectors; v++)
-                sums[row][v] = vec_fma(vec_splat(x[row][at]), w[v], sums[row][v]);
+                sums[row][v] = vec_fma(vec_splat(x[row][at]), *weight_at(tile, weights, v), sums[row][v]);
         }
         return;
     }
     PD_UNROLL
     for (int v = 0; v < size.vectors; v++) {
-        vec weight = size.rows > 1 ? vec_in_register(w[v]) : w[v];
+        vec weight = size.rows > 1 ? vec_in_register(*weight_at(tile, weights, v)) : *weight_at(tile, weights, v);
 
         PD_UNROLL
         for (int row = 0; row < size.rows; row++)
@@ -52,82 +63,111 @@ PD_INLINE void add_input(shape size, tile_sums sums, const float *const x[], siz
     }
 }
 
-PD_INLINE void add_all(const pd_tile *tile, shape size, tile_sums sums, const float *const x[], const uint32_t *offsets)
+PD_INLINE void add_all(const pd_tile *tile, shape size, tile_sums sums, const float *const x[], const uint32_t *offsets,
+                       const char **ahead)
 {
     const float *weights = tile->weights;
-    const char *ahead = tile->ahead;
 
     for (size_t k = 0; k < tile->depth; k++, weights += tile->weight_stride) {
         if (size.rows > 1) {
-            __builtin_prefetch(ahead, 0, 2);
-            ahead += tile->ahead_step;
+            __builtin_prefetch(*ahead, 0, 2);
+            *ahead += tile->ahead_step;
         }
-        add_input(size, sums, x, offsets ? offsets[k] : k, weights);
+        add_input(tile, size, sums, x, offsets ? offsets[k] : k, weights);
     }
 }
 
 /* The hardware cannot foresee which weights come next. */
-PD_INLINE void add_picked(const pd_tile *tile, shape size, tile_sums sums, const float *const x[])
+PD_INLINE void add_picked(const pd_tile *shared, shape size, tile_sums sums, const float *const x[], bool prefetches)
 {
-    for (size_t i = 0; i < tile->depth; i++) {
-        const vec *later = (const vec *)(tile->weights + tile->picks[i + PD_TILE_PICKS_AHEAD] * tile->weight_stride);
+    const pd_tile tile = *shared;
 
-        PD_UNROLL
-        for (int v = 0; v < size.vectors; v += LINE_VECTORS)
-            __builtin_prefetch(later + v);
-        add_input(size, sums, x, tile->picks[i], tile->weights + tile->picks[i] * tile->weight_stride);
-    }
-}
+    for (size_t i = 0; i < tile.depth; i++) {
+        if (prefetches) {
+            const float *later = tile.weights + tile.picks[i + PD_TILE_PICKS_AHEAD] * tile.weight_stride;
 
-PD_INLINE void finish(const pd_tile *shared, shape size, tile_sums sums)
-{
-    const pd_tile tile = *shared; /* a copy, which the stores cannot alias */
-
-    PD_UNROLL
-    for (int row = 0; row < size.rows; row++) {
-        PD_UNROLL
-        for (int v = 0; v < size.vectors; v++) {
-            const size_t at = row * tile.y_stride + v * PD_LANES, lanes = lanes_of(&tile, size, v);
-            vec sum = sums[row][v] + 0; /* makes -0 into 0, the one trace that skipping a zero input can leave */
-
-            if (tile.residual)
-                sum += vec_load_up_to(tile.residual + at, lanes);
-            vec_store_up_to(tile.y + at, vec_clamp(sum, tile.bounds.low, tile.bounds.high), lanes);
+            PD_UNROLL
+            for (int v = 0; v < size.vectors; v += LINE_VECTORS)
+                __builtin_prefetch(weight_at(&tile, later, v));
         }
+        add_input(&tile, size, sums, x, tile.picks[i], tile.weights + tile.picks[i] * tile.weight_stride);
     }
 }
 
-PD_INLINE void run_tile(const pd_tile *tile, shape size)
+PD_INLINE void finish(const pd_tile *tile, shape size, tile_sums sums, size_t at)
 {
+    /* Makes -0 into 0, the one trace that skipping a zero input can leave. */
+    FOR_EACH_SUM (row, v, size)
+        sums[row][v] += 0;
+    if (tile->residual) {
+        FOR_EACH_SUM (row, v, size)
+            sums[row][v] += vec_load_up_to(tile->residual + at + row * tile->y_stride + v * PD_LANES, lanes_of(size, v, tile->last_lanes));
+    }
+    if (tile->bounds.low != -INFINITY) {
+        FOR_EACH_SUM (row, v, size)
+            sums[row][v] = vec_max(vec_splat(tile->bounds.low), sums[row][v]);
+    }
+    if (tile->bounds.high != INFINITY) {
+        FOR_EACH_SUM (row, v, size)
+            sums[row][v] = vec_min(vec_splat(tile->bounds.high), sums[row][v]);
+    }
+}
+
+PD_INLINE void store(shape size, tile_sums sums, float *y, size_t stride, size_t last_lanes)
+{
+    FOR_EACH_SUM (row, v, size)
+        vec_store_up_to(y + row * stride + v * PD_LANES, sums[row][v], lanes_of(size, v, last_lanes));
+}
+
+PD_INLINE void run_tile(const pd_tile *tile, shape size, size_t first_row, const char **ahead)
+{
+    const size_t at = first_row * tile->y_stride;
     const float *x[PD_TILE_ROWS];
     tile_sums sums;
 
     PD_UNROLL
     for (int row = 0; row < size.rows; row++)
-        x[row] = tile->x[row] + tile->x_shift;
-    begin(tile, size, sums);
-    if (size.rows == 1 && tile->picks)
-        add_picked(tile, size, sums, x);
+        x[row] = tile->x[first_row + row] + tile->x_shift;
+    begin(tile, size, sums, at);
+    if (size.rows == 1 && tile->picks && tile->is_cached)
+        add_picked(tile, size, sums, x, false);
+    else if (size.rows == 1 && tile->picks)
+        add_picked(tile, size, sums, x, true);
     else if (tile->offsets)
-        add_all(tile, size, sums, x, tile->offsets);
+        add_all(tile, size, sums, x, tile->offsets, ahead);
     else
-        add_all(tile, size, sums, x, NULL);
-    finish(tile, size, sums);
+        add_all(tile, size, sums, x, NULL, ahead);
+    finish(tile, size, sums, at);
+    if (tile->last_lanes == PD_LANES)
+        store(size, sums, tile->y + at, tile->y_stride, PD_LANES);
+    else
+        store(size, sums, tile->y + at, tile->y_stride, tile->last_lanes);
+}
+
+PD_INLINE void run_tiles(pd_tile *tile, shape size, size_t first_row, size_t count)
+{
+    const char *ahead = tile->ahead;
+
+    for (size_t i = 0; i < (size.rows == 1 ? 1 : count); i++)
+        run_tile(tile, size, first_row + i * size.rows, &ahead);
+    tile->ahead = ahead;
 }
 
 /* clang-format off */
 #define UP_TO_2(X, rows) X(rows, 1) X(rows, 2)
-#define UP_TO_4(X, rows) UP_TO_2(X, rows) X(rows, 3) X(rows, 4)
+#define UP_TO_3(X, rows) UP_TO_2(X, rows) X(rows, 3)
+#define UP_TO_4(X, rows) UP_TO_3(X, rows) X(rows, 4)
 #define UP_TO_8(X, rows) UP_TO_4(X, rows) X(rows, 5) X(rows, 6) X(rows, 7) X(rows, 8)
 #if PD_LANES == 16
-#define UP_TO_FULL UP_TO_4
+#define TALL_SHAPES(X) UP_TO_4(X, 4) UP_TO_4(X, 5) UP_TO_4(X, 6)
 #else
-#define UP_TO_FULL UP_TO_2
+#define TALL_SHAPES(X) UP_TO_3(X, 4) UP_TO_2(X, 5) UP_TO_2(X, 6)
 #endif
-#define SHAPES(X) UP_TO_8(X, 1) UP_TO_4(X, 2) UP_TO_4(X, 3) UP_TO_FULL(X, 4) UP_TO_FULL(X, 5) UP_TO_FULL(X, 6)
+#define SHAPES(X) UP_TO_8(X, 1) UP_TO_4(X, 2) UP_TO_4(X, 3) TALL_SHAPES(X)
 
 #define DEFINE(rows, vectors) \
-    static void tile_##rows##x##vectors(const pd_tile *tile) { run_tile(tile, (shape){rows, vectors}); }
+    static void tile_##rows##x##vectors(pd_tile *tile, size_t first_row, size_t count) \
+    { run_tiles(tile, (shape){rows, vectors}, first_row, count); }
 #define ENTRY(rows, vectors) [(rows) - 1][(vectors) - 1] = tile_##rows##x##vectors,
 
 SHAPES(DEFINE)

@@ -9,7 +9,7 @@
 #include "kernels/isa/vec.h"
 #include "kernels/product.h"
 
-enum { PD_TILE_PICKS_AHEAD = 8 };
+enum { PD_TILE_PICKS_AHEAD = 6 };
 
 typedef struct {
     const float *const *x; /* the start of each row */
@@ -19,11 +19,12 @@ typedef struct {
 
     /* For one row. If set, the `depth` inputs to use, followed by PD_TILE_PICKS_AHEAD valid ones to prefetch. */
     const uint16_t *picks;
+    bool is_cached; /* with picks: the weights are in the L1 cache already */
 
     const float *weights;
-    size_t weight_stride;
-    const float *start; /* the bias, or the sums so far */
-    size_t start_stride;
+    size_t weight_stride; /* from one input to the next */
+    size_t strip_stride;  /* from one strip of PD_TILE_VECTORS to the next */
+    const float *bias; /* padded to whole vectors; NULL to go on from the sums in y */
     const float *residual; /* may be NULL */
     float *y;
     size_t y_stride;
@@ -35,15 +36,10 @@ typedef struct {
     size_t ahead_step;
 } pd_tile;
 
-typedef void pd_tile_kernel(const pd_tile *tile);
+/* Runs `count` tiles, one below the other, and moves `ahead` on. Tiles of one row come one at a time. */
+typedef void pd_tile_kernel(pd_tile *tile, size_t first_row, size_t count);
 
-/* By rows - 1 and vectors - 1. */
+/* By rows - 1 and vectors - 1: every shape of up to 12 sums, or 24 with 16 lanes, and up to 4 vectors unless it has one row. */
 extern pd_tile_kernel *const PD_PER_ISA(pd_tile_kernels)[PD_TILE_ROWS][PD_PANEL_VECTORS];
-
-/* The most vectors that a tile of so many rows can have. */
-static inline size_t pd_tile_vectors(size_t rows)
-{
-    return rows == 1 ? PD_PANEL_VECTORS : rows <= 3 ? 4 : PD_TILE_VECTORS(PD_LANES);
-}
 
 #endif

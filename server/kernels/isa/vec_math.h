@@ -28,19 +28,20 @@ PD_INLINE vec vec_polynomial(vec x, const float *c, size_t count)
 /* exp(x) = 2^exponent (1 + fraction) */
 typedef struct {
     ivec exponent;
+    vec scale; /* 2^exponent, where that is from -126 to 128 */
     vec fraction;
 } vec_exp_parts;
 
 PD_INLINE vec_exp_parts vec_exp_split(vec x)
 {
     static const float c[] = {0.49999997f, 0.166665435f, 0.0416672006f, 0.00836651865f, 0.00138825213f};
-    const vec rounder = vec_splat(0x1.8p23f); /* adding it leaves a whole number in the low bits */
+    const vec rounder = vec_splat(0x1.8p23f + 127); /* adding it leaves a biased exponent in the low bits */
     const float ln2_high = 0x1.62e4p-1f, ln2_low = 0x1.7f7d1cp-20f;
     vec shifted = vec_fma(x, vec_splat((float)M_LOG2E), rounder);
     vec n = shifted - rounder;
     vec r = vec_fma(n, vec_splat(-ln2_low), vec_fma(n, vec_splat(-ln2_high), x));
 
-    return (vec_exp_parts){(ivec)((uvec)shifted - (uvec)rounder), vec_fma(vec_polynomial(r, c, PD_COUNT(c)), r * r, r)};
+    return (vec_exp_parts){(ivec)((uvec)shifted - (uvec)rounder), (vec)((uvec)shifted << 23), vec_fma(vec_polynomial(r, c, PD_COUNT(c)), r * r, r)};
 }
 
 PD_INLINE vec vec_power_of_two(ivec exponent)
@@ -52,7 +53,7 @@ PD_INLINE vec vec_power_of_two(ivec exponent)
 PD_INLINE vec vec_exp_negative(vec x)
 {
     vec_exp_parts parts = vec_exp_split(vec_max(vec_splat(PD_EXP_UNDERFLOW), x));
-    vec scale = (vec)((ivec)vec_power_of_two(parts.exponent) & ~(x < PD_EXP_UNDERFLOW));
+    vec scale = (vec)((ivec)parts.scale & ~(x < PD_EXP_UNDERFLOW));
 
     return vec_fma(parts.fraction, scale, scale);
 }
@@ -71,9 +72,8 @@ PD_INLINE vec vec_exp(vec x)
 PD_INLINE vec vec_expm1(vec x)
 {
     vec_exp_parts parts = vec_exp_split(vec_max(vec_splat(-20), x));
-    vec scale = vec_power_of_two(parts.exponent);
 
-    return vec_fma(parts.fraction, scale, scale - 1);
+    return vec_fma(parts.fraction, parts.scale, parts.scale - 1);
 }
 
 /* log(1 + x) for x in [0, 1], as 2 atanh(x / (2 + x)). */
@@ -95,11 +95,12 @@ PD_INLINE vec vec_tanh(vec x)
     return vec_clamp(bounded * vec_polynomial(square, p, PD_COUNT(p)) / vec_polynomial(square, q, PD_COUNT(q)), -1, 1);
 }
 
+/* At the upper bound the scale is infinite, which gives exactly 0. */
 PD_INLINE vec vec_sigmoid(vec x)
 {
-    vec small = vec_exp_negative(-vec_abs(x));
+    vec_exp_parts parts = vec_exp_split(vec_clamp(-x, -20, 89));
 
-    return vec_select(x < 0, small, vec_splat(1)) / (1 + small);
+    return 1 / vec_fma(1 + parts.fraction, parts.scale, vec_splat(1));
 }
 
 /* erfc(x) for x >= 0. The caller may know the square more exactly than x. */
