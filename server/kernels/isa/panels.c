@@ -155,11 +155,14 @@ static stack stack_of(size_t rows, unsigned max_height)
 }
 
 /* Prefetches its share of the next panel. */
-PD_INLINE void multiply_columns(pd_tile *tile, const block *part, const stack *rows, size_t column, size_t width, size_t ahead_step)
+PD_INLINE void multiply_columns(pd_tile *tile, const block *part, const stack *rows, size_t column, size_t width,
+                                size_t ahead_step)
 {
-    const size_t vectors = enter_columns(tile, part, column, width), within = column & (part->product->matrix.panel_columns - 1);
+    const size_t vectors = enter_columns(tile, part, column, width),
+                 within = column & (part->product->matrix.panel_columns - 1);
 
-    tile->ahead = (const char *)(tile->weights - within + tile->weight_stride * part->product->matrix.depth + within * part->depth);
+    tile->ahead = (const char *)(tile->weights - within + tile->weight_stride * part->product->matrix.depth +
+                                 within * part->depth);
     tile->ahead_step = ahead_step;
     if (rows->taller)
         run_tiles(tile, rows->height + 1, vectors, 0, rows->taller);
@@ -173,7 +176,8 @@ static size_t odd_end(const pd_matrix *matrix, size_t width)
     const size_t vectors = pd_divide_up(matrix->columns, PD_LANES);
     const bool is_in_reach = matrix->panel_columns == STRIP || vectors % PD_PANEL_VECTORS != 1;
 
-    return width == 2 * PD_LANES && vectors % 2 && vectors >= 3 && is_in_reach ? (vectors - 3) * PD_LANES : matrix->columns;
+    return width == 2 * PD_LANES && vectors % 2 && vectors >= 3 && is_in_reach ? (vectors - 3) * PD_LANES
+                                                                               : matrix->columns;
 }
 
 static void multiply_dense(block part)
@@ -182,7 +186,9 @@ static void multiply_dense(block part)
     const size_t width = part.rows <= 3 ? 4 * PD_LANES : STRIP, end = odd_end(matrix, width);
     const size_t depth = even_piece(matrix->depth, DENSE_DEPTH);
     const stack rows = stack_of(part.rows, PD_TILE_ROWS), end_rows = stack_of(part.rows, 4);
-    const size_t ahead_step = matrix->depth * matrix->columns <= CACHED_MATRIX ? 0 : PD_MIN(pd_divide_up(width * sizeof(float), rows.tiles), PD_CACHE_LINE);
+    const size_t ahead_step = matrix->depth * matrix->columns <= CACHED_MATRIX
+                                  ? 0
+                                  : PD_MIN(pd_divide_up(width * sizeof(float), rows.tiles), PD_CACHE_LINE);
     pd_tile tile;
 
     do {
@@ -201,21 +207,22 @@ static size_t run_length(const pd_product *product)
     return product->depth_offsets ? product->run_length : product->matrix.depth;
 }
 
-/* Judges by two of the rows. */
+/* Judges by two of the rows. The first row of each block waits for the weights, and listing an input has a cost too. */
 static bool rows_are_sparse(const block *part)
 {
     const pd_matrix *matrix = &part->product->matrix;
     const size_t depth = PD_MIN(run_length(part->product), 256);
 
-    if (!matrix->skips_zeros || depth < 2 * MIN_SKIPPING_DEPTH || matrix->columns < SPAN / 2 || part->rows < 2)
+    if (!matrix->skips_zeros || depth < 2 * MIN_SKIPPING_DEPTH || matrix->columns <= SPAN / 2 || part->rows < 2)
         return false;
 
     const size_t shift = part->product->depth_offsets ? part->product->depth_offsets[0] : 0;
     const size_t nonzero = pd_count_nonzero(part->x[part->rows / 2] + shift, depth) +
                            pd_count_nonzero(part->x[part->rows - 1] + shift, depth);
+    const size_t fetch_cost = matrix->depth * matrix->columns > 2 * LARGE_MATRIX ? 32 / part->rows : 0;
+    const size_t cost = (PICK_COST + fetch_cost) * pd_divide_up(matrix->columns, SPAN) + 4;
 
-    return nonzero * (PICK_COST * pd_divide_up(matrix->columns, SPAN) + 2) <
-           2 * depth * pd_divide_up(matrix->columns, PD_LANES);
+    return nonzero * cost < 2 * depth * pd_divide_up(matrix->columns, PD_LANES);
 }
 
 static void multiply_sparse_block(const block *part)

@@ -22,9 +22,9 @@ typedef struct {
     bool is_cached; /* with picks: the weights are in the L1 cache already */
 
     const float *weights;
-    size_t weight_stride; /* from one input to the next */
-    size_t strip_stride;  /* from one strip of PD_TILE_VECTORS to the next */
-    const float *bias; /* padded to whole vectors; NULL to go on from the sums in y */
+    size_t weight_stride;  /* from one input to the next */
+    size_t strip_stride;   /* from one strip of PD_TILE_VECTORS to the next */
+    const float *bias;     /* padded to whole vectors; NULL to go on from the sums in y */
     const float *residual; /* may be NULL */
     float *y;
     size_t y_stride;
@@ -39,7 +39,8 @@ typedef struct {
 /* Runs `count` tiles, one below the other, and moves `ahead` on. Tiles of one row come one at a time. */
 typedef void pd_tile_kernel(pd_tile *tile, size_t first_row, size_t count);
 
-/* By rows - 1 and vectors - 1: every shape of up to 12 sums, or 24 with 16 lanes, and up to 4 vectors unless it has one row. */
+/* By rows - 1 and vectors - 1: every shape of up to 12 sums, or 24 with 16 lanes, and up to 4 vectors unless it has one
+ * row. */
 extern pd_tile_kernel *const PD_PER_ISA(pd_tile_kernels)[PD_TILE_ROWS][PD_PANEL_VECTORS];
 
 #endif

@@ -41,7 +41,8 @@ PD_INLINE vec_exp_parts vec_exp_split(vec x)
     vec n = shifted - rounder;
     vec r = vec_fma(n, vec_splat(-ln2_low), vec_fma(n, vec_splat(-ln2_high), x));
 
-    return (vec_exp_parts){(ivec)((uvec)shifted - (uvec)rounder), (vec)((uvec)shifted << 23), vec_fma(vec_polynomial(r, c, PD_COUNT(c)), r * r, r)};
+    return (vec_exp_parts){(ivec)((uvec)shifted - (uvec)rounder), (vec)((uvec)shifted << 23),
+                           vec_fma(vec_polynomial(r, c, PD_COUNT(c)), r * r, r)};
 }
 
 PD_INLINE vec vec_power_of_two(ivec exponent)
