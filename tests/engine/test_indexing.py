@@ -99,3 +99,13 @@ def test_a_bad_equation_is_quoted(engine, equation):
     with pytest.raises(Refused, match="Einsum") as refusal:
         engine.run(model, [floats(2, 3), floats(3, 4)])
     assert f'"{equation}"' in str(refusal.value)
+
+
+@pytest.mark.parametrize("batch", [1, "N"])
+def test_tuples_that_name_row_0_mean_every_row_only_in_a_fixed_batch(engine, batch):
+    g, x = Graph(), floats(3, 4)
+    given = g.input([batch, 4])
+    model = g.model(g.ScatterND(given, [[[0, 1]]], g.GatherND(given, [[[0, 3]]])))
+    expected, rows = x.copy(), slice(None) if batch == 1 else 0
+    expected[rows, 1] = x[rows, 3]
+    assert check(engine, model, x, expected=[expected]).splits_rows == (batch == 1)

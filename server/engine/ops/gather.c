@@ -81,6 +81,8 @@ static bool compile_gather_tuples(pd_node *node)
     pd_carry_axes(node, 0, 0, ~pd_axis_range(0, batch_axes));
     for (size_t axis = end; axis < x->shape.rank; axis++)
         pd_carry_axis(node, 0, axis, 0, last + axis - end);
+    if (pd_tuples_spell_out_batch(node, 1))
+        pd_carry_axis(node, 0, 0, 0, 0);
     pd_carry_axes(node, 1, 0, 1U << last);
     return pd_set_output(node, 0, pd_reshape(node, pd_take(node, x, 0, end, places), &shape));
 }

@@ -139,6 +139,16 @@ unsigned pd_axes_without_batch(const pd_node *node, size_t input)
     return axes;
 }
 
+bool pd_tuples_spell_out_batch(const pd_node *node, size_t input)
+{
+    const pd_value *tuples = node->inputs[input];
+    size_t last = tuples->shape.rank - 1;
+
+    /* The last axis never holds rows, so it follows the batch only if that is fixed. */
+    return tuples->data && last > 0 && tuples->shape.dims[0] == 1 && tuples->shape.dims[last] > 1 &&
+           node->inputs[0]->shape.dims[0] == 1 && pd_axis_follows_batch(node, input, last);
+}
+
 static bool check_tuples(pd_node *node, const pd_shape *indices, const pd_shape *data, size_t batch_axes)
 {
     bool suits = batch_axes < PD_MIN(indices->rank, data->rank) && indices->dims[indices->rank - 1] >= 1 &&

@@ -32,6 +32,9 @@ pd_value *pd_locate_tuples(pd_node *node, pd_value *indices, const pd_shape *dat
 /* The axes on which an input of indices would not grow with the batch, and so would reach the first row only. */
 unsigned pd_axes_without_batch(const pd_node *node, size_t input);
 
+/* Whether these checked tuples are how x[:, i] is exported for a fixed batch of 1: constants that start with row 0. */
+bool pd_tuples_spell_out_batch(const pd_node *node, size_t input);
+
 /* Sees x as [outer, places, slice], its places being axes [from, to), and gives [outer, places->count, slice]. */
 pd_value *pd_take(pd_node *node, pd_value *x, size_t from, size_t to, pd_value *places);
 

@@ -163,6 +163,10 @@ static bool compile_scatter_tuples(pd_node *node)
         pd_carry_axis(node, 0, axis, 0, axis);
         pd_carry_axis(node, 2, last + axis - depth, 0, axis);
     }
+    if (pd_tuples_spell_out_batch(node, 1)) {
+        pd_carry_axis(node, 0, 0, 0, 0);
+        pd_carry_axis(node, 2, 0, 0, 0);
+    }
     return scatter(node, places, &updates);
 }
 
