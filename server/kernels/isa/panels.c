@@ -186,7 +186,7 @@ static void multiply_dense(block part)
     const size_t width = part.rows <= 3 ? 4 * PD_LANES : STRIP, end = odd_end(matrix, width);
     const size_t depth = even_piece(matrix->depth, DENSE_DEPTH);
     const stack rows = stack_of(part.rows, PD_TILE_ROWS), end_rows = stack_of(part.rows, 4);
-    const size_t ahead_step = matrix->depth * matrix->columns <= CACHED_MATRIX
+    const size_t ahead_step = width > STRIP || matrix->depth * matrix->columns <= CACHED_MATRIX
                                   ? 0
                                   : PD_MIN(pd_divide_up(width * sizeof(float), rows.tiles), PD_CACHE_LINE);
     pd_tile tile;
