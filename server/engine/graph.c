@@ -135,8 +135,10 @@ pd_node *pd_node_create(pd_graph *graph, const pd_node *like, pd_value *const in
     node->kernels = compiler->network->kernels;
     node->math = compiler->network->options.math;
     node->graph = graph;
-    if (compiler->nodes_left-- == 0)
+    if (compiler->nodes_left == 0)
         pd_refuse(node, "its loops unroll into too many operators");
+    else
+        compiler->nodes_left--;
     return connect(node, inputs, input_count, output_count) ? node : NULL;
 }
 

@@ -196,8 +196,9 @@ static const pd_value *inverted(const pd_value *value)
 }
 
 /* A scale or a bias, one for each element of the last axis, after a standardisation that has no bias yet. */
-static pd_value *match_norm_parameter(pd_node *node, bool is_scale)
+static pd_value *match_norm_parameter(pd_node *node)
 {
+    bool is_scale = strcmp(node->op->name, "Mul") == 0;
     const pd_shape *shape = &node->outputs[0]->shape;
 
     for (size_t side = 0; side < 2; side++) {
@@ -218,21 +219,80 @@ static pd_value *match_norm_parameter(pd_node *node, bool is_scale)
     return NULL;
 }
 
+/* Whether `sum` adds up `terms` along exactly one axis, which it keeps. */
+static bool is_sum_along(const pd_value *sum, const pd_value *terms, int64_t *axis)
+{
+    pd_node *node = pd_producer(sum, "ReduceMiddle");
+    size_t reduced = 0;
+
+    if (!node || node->inputs[0] != terms || pd_attribute_int(node, "kind", 0) != PD_REDUCE_SUM ||
+        pd_attribute_float(node, "scale", 1) != 1)
+        return false;
+    for (size_t i = 0; i < sum->shape.rank; i++) {
+        if (sum->shape.dims[i] != terms->shape.dims[i]) {
+            *axis = (int64_t)i;
+            reduced++;
+        }
+    }
+    return reduced == 1;
+}
+
+/* exp(x) / sum(exp(x)) */
+static pd_value *match_softmax(pd_node *node)
+{
+    pd_value *x = argument_of(node->inputs[0], PD_UNARY_EXP);
+    int64_t axis;
+
+    if (!x || !is_sum_along(node->inputs[1], node->inputs[0], &axis))
+        return NULL;
+    return PD_EMIT_WITH(node, "Softmax", PD_ATTRIBUTES(PD_INT("axis", axis)), x);
+}
+
+/* x - log(sum(exp(x))) */
+static pd_value *match_log_softmax(pd_node *node)
+{
+    const pd_value *sum = argument_of(node->inputs[1], PD_UNARY_LOG);
+    const pd_node *adder = pd_producer(sum, "ReduceMiddle");
+    int64_t axis;
+
+    if (!adder || argument_of(adder->inputs[0], PD_UNARY_EXP) != node->inputs[0] ||
+        !is_sum_along(sum, adder->inputs[0], &axis))
+        return NULL;
+    return PD_EMIT_WITH(node, "LogSoftmax", PD_ATTRIBUTES(PD_INT("axis", axis)), node->inputs[0]);
+}
+
+static pd_value *match_divided_by_deviation(pd_node *node)
+{
+    return match_standardisation(node, node->inputs[0], node->inputs[1]);
+}
+
+static pd_value *match_times_inverse_deviation(pd_node *node)
+{
+    return match_standardisation(node, node->inputs[0], inverted(node->inputs[1]));
+}
+
 pd_value *pd_match_pattern(pd_node *node)
 {
-    const char *op = node->op->name;
+    static const struct {
+        const char *last_op;
+        pd_value *(*match)(pd_node *node);
+    } patterns[] = {
+        {"Mul", match_gated},
+        {"Mul", match_undone_factor},
+        {"Div", match_undone_factor},
+        {"Div", match_divided_by_deviation},
+        {"Mul", match_times_inverse_deviation},
+        {"Mul", match_norm_parameter},
+        {"Add", match_norm_parameter},
+        {"Div", match_softmax},
+        {"Sub", match_log_softmax},
+    };
     pd_value *result = NULL;
 
     if (!(node->op->flags & PD_OP_ELEMENTWISE) || node->outputs[0]->dtype != PD_FLOAT32)
         return NULL;
-    if (strcmp(op, "Add") == 0)
-        return match_norm_parameter(node, false);
-    if (strcmp(op, "Mul") == 0) {
-        result = match_gated(node);
-        result = result ? result : match_standardisation(node, node->inputs[0], inverted(node->inputs[1]));
-        result = result ? result : match_norm_parameter(node, true);
-    } else if (strcmp(op, "Div") == 0) {
-        result = match_standardisation(node, node->inputs[0], node->inputs[1]);
-    }
-    return result ? result : match_undone_factor(node);
+    for (size_t i = 0; i < PD_COUNT(patterns) && !result; i++)
+        if (strcmp(node->op->name, patterns[i].last_op) == 0)
+            result = patterns[i].match(node);
+    return result;
 }

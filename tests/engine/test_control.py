@@ -59,6 +59,19 @@ def test_an_error_in_the_branch_not_taken_is_none(engine):
     assert engine.run(model, [np.int64(0)]) == [0]
 
 
+def test_a_branch_that_the_shapes_do_not_suit_fails_only_if_taken(engine):
+    g = Graph()
+    x = g.input(["N", "T"])
+    branches = {
+        "then_branch": branch(lambda b: b.Add(x, floats(2))),
+        "else_branch": branch(lambda b: b.Add(x, floats(3))),
+    }
+    check(engine, g.model(g.If(g.input([], np.bool_), **branches)), floats(1, 2), np.array(True))
+    with pytest.raises(Refused, match=r"else_branch.*do not broadcast") as refusal:
+        engine.predict([floats(1, 2), np.array(False)])
+    assert refusal.value.code == BAD_INPUT
+
+
 def test_branches_of_different_shapes_are_refused(engine):
     g = Graph()
     x = g.input([2])
@@ -72,7 +85,7 @@ def test_branches_of_different_shapes_are_refused(engine):
         engine.run(g.model(y), [floats(2), np.array(True)])
 
 
-@pytest.mark.parametrize(("trips", "is_unrolled"), [(4, True), (2000, False)])
+@pytest.mark.parametrize(("trips", "is_unrolled"), [(4, True), (3000, False)])
 def test_a_counted_loop_stacks_its_outputs(engine, trips, is_unrolled):
     g = Graph()
     x = g.input(["N", 3])

@@ -5,7 +5,12 @@ import pytest
 from engine.graphs import Graph, check, floats
 from engine.runner import BAD_INPUT, ISAS, Refused
 
-UNARY = ["Abs", "Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Ceil", "Celu", "Cos", "Cosh", "Elu", "Erf", "Exp", "Floor", "Gelu", "HardSigmoid", "HardSwish", "IsInf", "IsNaN", "LeakyRelu", "Log", "Mish", "Neg", "Reciprocal", "Relu", "Round", "Selu", "Shrink", "Sigmoid", "Sign", "Sin", "Sinh", "Softplus", "Softsign", "Sqrt", "Tan", "Tanh", "ThresholdedRelu"]
+UNARY = [
+    "Abs", "Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Ceil", "Celu", "Cos", "Cosh", "Elu", "Erf", "Exp",
+    "Floor", "Gelu", "HardSigmoid", "HardSwish", "IsInf", "IsNaN", "LeakyRelu", "Log", "Mish", "Neg", "Reciprocal",
+    "Relu", "Round", "Selu", "Shrink", "Sigmoid", "Sign", "Sin", "Sinh", "Softplus", "Softsign", "Sqrt", "Tan",
+    "Tanh", "ThresholdedRelu",
+]  # fmt: skip
 SHAPE_PAIRS = [((), ()), ((5,), ()), ((), (19,)), ((3, 1), (17,)), ((2, 1, 4), (3, 1)), ((2, 3, 5), (2, 3, 5)),
                ((2, 3, 5), (3, 1)), ((1, 1), (1,)), ((0, 3), (3,)), ((64, 3), (3,)), ((70001,), (1,))]  # fmt: skip
 INTEGERS = [np.int8, np.uint8, np.int16, np.uint16, np.int32, np.uint32, np.int64, np.uint64]
@@ -41,7 +46,21 @@ def test_binary_operators_broadcast(engine, shapes, is_constant):
     arrays = [floats(*shapes[0], seed=1), floats(*shapes[1], seed=2)]
     g = Graph()
     a, b = g.input(shapes[0]), g.weight(arrays.pop()) if is_constant else g.input(shapes[1])
-    names = ["Add", "Sub", "Mul", "Div", "Min", "Max", "Sum", "Mean", "Equal", "Less", "Greater", "LessOrEqual", "GreaterOrEqual"]
+    names = [
+        "Add",
+        "Sub",
+        "Mul",
+        "Div",
+        "Min",
+        "Max",
+        "Sum",
+        "Mean",
+        "Equal",
+        "Less",
+        "Greater",
+        "LessOrEqual",
+        "GreaterOrEqual",
+    ]
     outputs = [getattr(g, op)(a, b) for op in names]
     outputs += [g.Sub(b, a), g.Pow(g.Abs(a), b), g.Mod(a, b, fmod=1), g.Where(g.Less(a, 0.0), b, a), g.Max(a, b, 0.5)]
     check(engine, g.model(*outputs), *arrays)

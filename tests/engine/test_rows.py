@@ -105,6 +105,7 @@ def test_a_free_batch_is_split_only_with_proof(engine, case):
 
 
 FIXED = {
+    "flattened whole": lambda g, x: g.Gemm(g.Flatten(x, axis=0), floats(24, 2)),
     "flattened": lambda g, x: g.Gemm(g.Reshape(x, [1, -1]), floats(24, 2)),
     "attention": lambda g, x: attention(g, x, 2, g.weight([1])),
     "recurrence": lambda g, x: lstm(g, time_major(g, x)),

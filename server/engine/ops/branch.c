@@ -19,14 +19,24 @@ static bool inline_branch(pd_node *node, const pd_source_graph *branch)
     return true;
 }
 
+typedef struct {
+    pd_subgraph subgraph;
+    const char *refusal; /* if it does not compile for these shapes */
+} branch_params;
+
 static bool run_if(const pd_step *step, pd_frame *frame)
 {
-    const pd_subgraph *branches = step->params;
+    const branch_params *branches = step->params;
 
     for (size_t sample = 0; sample < frame->samples; sample++) {
-        const pd_subgraph *branch = &branches[*(const uint8_t *)pd_in(step, frame, 0, sample) != 0];
-        pd_frame inner = pd_subgraph_enter(branch, step, frame, sample);
+        bool condition = *(const uint8_t *)pd_in(step, frame, 0, sample);
+        const pd_subgraph *branch = &branches[condition].subgraph;
 
+        if (branches[condition].refusal)
+            return pd_fail(frame->err, PD_BAD_INPUT, "the request takes its %s, which its shapes do not suit: %s",
+                           branch_names[condition], branches[condition].refusal);
+
+        pd_frame inner = pd_subgraph_enter(branch, step, frame, sample);
         if (!pd_subgraph_run(branch, &inner, frame))
             return false;
         for (size_t i = 0; i < step->output_count; i++)
@@ -35,18 +45,23 @@ static bool run_if(const pd_step *step, pd_frame *frame)
     return true;
 }
 
-static bool define_step(pd_node *node, const pd_source_graph *const sources[2])
+/* Where requests choose their shapes, each branch may be meant for shapes of its own, such as one sampling rate's. */
+static bool defer_refusal(pd_node *node, branch_params *branch)
 {
-    pd_subgraph *branches = pd_params(node, 2 * sizeof *branches);
-    pd_value **outputs[2];
+    pd_compiler *compiler = node->graph->compiler;
+    pd_shape shapes[PD_MAX_PORTS];
 
-    for (size_t i = 0; i < 2; i++) {
-        outputs[i] = pd_compile_memory(node, node->output_count, sizeof *outputs[i]);
-        if (!outputs[i] || !pd_subgraph_compile(&branches[i], node, sources[i], NULL, NULL, outputs[i]))
-            return false;
-    }
+    if (compiler->err->code != PD_BAD_MODEL || pd_network_sample_shapes(compiler->network, shapes))
+        return false;
+    branch->refusal = pd_arena_printf(node->memory, compiler->err, "%s", compiler->err->message);
+    compiler->failed = !branch->refusal;
+    return !compiler->failed;
+}
+
+static bool define_outputs(pd_node *node, pd_value *const if_true[], pd_value *const if_false[])
+{
     for (size_t i = 0; i < node->output_count; i++) {
-        const pd_value *a = outputs[true][i], *b = outputs[false][i];
+        const pd_value *a = if_true[i], *b = if_false[i];
 
         if (!pd_is_alike(a, b))
             return pd_refuse(node,
@@ -56,8 +71,24 @@ static bool define_step(pd_node *node, const pd_source_graph *const sources[2])
         pd_output(node, i, a->dtype, &a->shape);
         pd_proof_settle(node, i, pd_rows_mixed(node));
     }
-    node->run = run_if;
     return true;
+}
+
+static bool define_step(pd_node *node, const pd_source_graph *const sources[2])
+{
+    branch_params *branches = pd_params(node, 2 * sizeof *branches);
+    pd_value **outputs[2];
+
+    for (size_t i = 0; i < 2; i++) {
+        outputs[i] = pd_compile_memory(node, node->output_count, sizeof *outputs[i]);
+        if (!outputs[i])
+            return false;
+        if (!pd_subgraph_compile(&branches[i].subgraph, node, sources[i], NULL, NULL, outputs[i]) &&
+            (branches[false].refusal || !defer_refusal(node, &branches[i])))
+            return false;
+    }
+    node->run = run_if;
+    return define_outputs(node, outputs[!branches[true].refusal], outputs[branches[false].refusal != NULL]);
 }
 
 static bool compile_if(pd_node *node)

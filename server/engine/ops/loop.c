@@ -4,7 +4,7 @@
 #include "engine/hash.h"
 #include "engine/ops/subgraph.h"
 
-enum { MAX_UNROLLED_NODES = 4096 };
+enum { MAX_UNROLLED_NODES = 16384 };
 
 /* The node's inputs, and the body's, are these two and then the state. The body gives a condition, the state,
  * and one slice of each stacked output; the node gives the state and the stacks. */
@@ -59,10 +59,22 @@ typedef struct {
     int64_t most_trips; /* INT64_MAX unless it is a constant */
 } loop_form;
 
+static size_t unrolling_budget(const loop_form *form)
+{
+    return MAX_UNROLLED_NODES / (form->body->node_count + 1);
+}
+
+/* A huge count of trips stands for "until the condition fails", which may be soon. */
+static bool may_unroll(const pd_node *node, const loop_form *form)
+{
+    return (!node->inputs[TRIPS] || node->inputs[TRIPS]->data) &&
+           ((size_t)form->most_trips <= unrolling_budget(form) || form->most_trips >= INT32_MAX);
+}
+
 /* Sets the outputs, unless the loop turns out to be long, empty or controlled by a request's data. */
 static bool unroll(pd_node *node, const loop_form *form)
 {
-    size_t budget = MAX_UNROLLED_NODES / (form->body->node_count + 1), count = form->state_count;
+    size_t budget = PD_MIN(unrolling_budget(form), (size_t)form->most_trips), count = form->state_count;
     pd_binding *inputs = pd_compile_memory(node, FIRST_STATE + count, sizeof *inputs);
     pd_binding *outputs = pd_compile_memory(node, form->body->outputs.count, sizeof *outputs);
     stacks all = {pd_compile_memory(node, budget * form->stack_count, sizeof *all.slices), form->stack_count};
@@ -234,7 +246,7 @@ static bool compile_loop(pd_node *node)
 
     if (!read_form(node, &form))
         return false;
-    if ((!node->inputs[TRIPS] || node->inputs[TRIPS]->data) && !unroll(node, &form))
+    if (may_unroll(node, &form) && !unroll(node, &form))
         return false;
     return node->outputs[0] || define_step(node, &form);
 }

@@ -114,7 +114,10 @@ static bool compile_flatten(pd_node *node)
     if (!set_shape(node,
                    &PD_SHAPE((int64_t)pd_shape_span(shape, 0, axis), (int64_t)pd_shape_span(shape, axis, shape->rank))))
         return false;
-    pd_carry_reshaped(node, pd_input_rows(node, 0).axis >= axis);
+    if (axis == 0 && node->graph->compiler->is_batch_fixed) /* a Reshape to [1, -1] */
+        pd_carry_reshaped_by_position(node);
+    else
+        pd_carry_reshaped(node, pd_input_rows(node, 0).axis >= axis);
     return true;
 }
 

@@ -2,6 +2,7 @@
 #include <float.h>
 #include <math.h>
 
+#include "engine/graph.h"
 #include "engine/ops/elements.h"
 
 enum { KERNEL_PS = 250, LIBM_PS = 8000 };
@@ -177,6 +178,18 @@ static bool compile_function(pd_node *node)
     return pd_walk_broadcast(node, &params->walk, 1, function_line, LIBM_PS);
 }
 
+/* Its results near -1 rest on the very digits that float32 drops. */
+static bool compile_log1p(pd_node *node)
+{
+    const pd_signature *signature = &node->graph->compiler->network->signature;
+
+    for (size_t i = 0; i < signature->input_count; i++)
+        if (signature->inputs[i].dtype == PD_FLOAT64)
+            return pd_refuse(node,
+                             "float64 is computed as float32, which is too coarse for it; export the model as float32");
+    return compile_function(node);
+}
+
 static bool compile_sign(pd_node *node)
 {
     pd_value *x = node->inputs[0];
@@ -231,7 +244,8 @@ const pd_op pd_unary_ops[] = {
     FLOAT_OP("Ceil", compile_function, CEIL),
     FLOAT_OP("Cosh", compile_function, COSH),
     FLOAT_OP("Expm1", compile_function, EXPM1),
-    FLOAT_OP("Log1p", compile_function, LOG1P),
+    {"Log1p", 1, 1, 1, compile_log1p, .flags = PD_OP_FLOAT_ONLY | PD_OP_ELEMENTWISE, LOG1P,
+     .note = "Not in a model with a float64 input."},
     FLOAT_OP("Floor", compile_function, FLOOR),
     FLOAT_OP("Round", compile_function, ROUND),
     FLOAT_OP("Sinh", compile_function, SINH),
