@@ -42,12 +42,11 @@ void pd_drop_dead_nodes(pd_graph *graph)
     DL_FOREACH (graph->nodes, node)
         clear_uses(node->outputs, node->output_count);
     add_uses(graph->outputs.at, graph->outputs.count);
-    while (graph->nodes) {
-        node = graph->nodes->prev;
-        DL_DELETE(graph->nodes, node);
-        if (is_needed(node)) {
-            add_uses(node->inputs, node->input_count);
-            DL_PREPEND(needed, node);
+    for (pd_node *earlier, *first = graph->nodes, *last = first ? first->prev : NULL; last; last = earlier) {
+        earlier = last == first ? NULL : last->prev;
+        if (is_needed(last)) {
+            add_uses(last->inputs, last->input_count);
+            DL_PREPEND(needed, last);
         }
     }
     graph->nodes = needed;

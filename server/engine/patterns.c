@@ -175,7 +175,7 @@ static pd_value *match_standardisation(pd_node *node, pd_value *d, const pd_valu
     float epsilon;
     const pd_value *variance = beside_scalar(pd_producer(argument_of(deviation, PD_UNARY_SQRT), "Add"), true, &epsilon);
 
-    if (!variance || argument_of(averaged(variance), PD_UNARY_SQUARE) != d)
+    if (!d || !variance || argument_of(averaged(variance), PD_UNARY_SQUARE) != d)
         return NULL;
     return PD_EMIT_WITH(node, "Standardize",
                         PD_ATTRIBUTES(PD_INT("axis", (int64_t)d->shape.rank - 1), PD_INT("centers", centers),

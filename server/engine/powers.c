@@ -113,7 +113,7 @@ static const int64_t *follow_product(pd_node *node)
 
 static bool holds_sizes(const pd_value *value)
 {
-    return value->dtype == PD_INT64 || value->dtype == PD_INT32;
+    return value && (value->dtype == PD_INT64 || value->dtype == PD_INT32);
 }
 
 static bool is_op(const pd_node *node, const char *name)

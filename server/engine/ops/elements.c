@@ -42,8 +42,9 @@ void pd_store_ints(void *to, pd_dtype dtype, const int64_t *wide, size_t count)
 
 int64_t pd_truncate(double value, pd_dtype dtype)
 {
-    size_t bits = 8 * pd_dtype_size(dtype) - !pd_is_unsigned(dtype);
-    uint64_t greatest = UINT64_MAX >> (64 - bits);
+    size_t size = pd_dtype_size(dtype);
+    uint64_t all_bits = size < sizeof(uint64_t) ? (UINT64_C(1) << 8 * size) - 1 : UINT64_MAX;
+    uint64_t greatest = pd_is_unsigned(dtype) ? all_bits : all_bits / 2;
     int64_t least = pd_is_unsigned(dtype) ? 0 : -(int64_t)greatest - 1;
 
     if (!(value > (double)least))

@@ -113,7 +113,11 @@ static inline void choose(const pd_line *line, size_t size)
 
 static bool where_line(const pd_walk *walk, const pd_line *line, pd_error *err)
 {
-    if (line->axis->out == sizeof(float))
+    size_t taken = *line->in[0] ? 1 : 2;
+
+    if (line->axis->in[0] == 0 && line->axis->in[taken]) /* as with a mask over time steps */
+        memcpy(line->out, line->in[taken], line->count * (size_t)line->axis->out);
+    else if (line->axis->out == sizeof(float))
         choose(line, sizeof(float));
     else
         choose(line, (size_t)line->axis->out);

@@ -221,10 +221,11 @@ static pd_walk_axis take_axis(axis_list *axes, size_t level)
     return axis;
 }
 
-/* Takes the axis that the input lies along out of the walk, so that each visit copies many elements. */
+/* So that each visit copies many elements: takes the axis that the input lies along out of the walk, and
+ * walks a very short axis outside its neighbour. */
 static void choose_copy(copy_params *params, axis_list *axes)
 {
-    enum { LONGEST_PIECE = 1 << 18, PIECE_PS = 500, BYTE_PS = 40, TRANSPOSE_PS = 300 };
+    enum { LONGEST_PIECE = 1 << 18, SHORT_LINE = 8, PIECE_PS = 500, BYTE_PS = 40, TRANSPOSE_PS = 300 };
 
     for (size_t level = 0; level < axes->rank; level++) {
         if (axes->at[level].in[0] != (ptrdiff_t)params->piece || axes->at[level].size > LONGEST_PIECE)
@@ -236,6 +237,11 @@ static void choose_copy(copy_params *params, axis_list *axes)
             params->walk.visit = transpose_line;
         }
         break;
+    }
+    if (!params->across.size && axes->rank > 1 && axes->at[0].size < PD_MIN(axes->at[1].size, SHORT_LINE)) {
+        pd_walk_axis shorter = axes->at[0];
+        axes->at[0] = axes->at[1];
+        axes->at[1] = shorter;
     }
     params->walk.ps_each =
         params->across.size ? params->across.size * TRANSPOSE_PS : PIECE_PS + params->piece * BYTE_PS;
