@@ -55,7 +55,7 @@ def numpy_loop(path: Path, peer: Peer, example: Sample) -> Loop:
     arrays = {array.ndim: array for array in map(onnx.numpy_helper.to_array, onnx.load(path).graph.initializer)}
     b = arrays[1]
     w = (arrays[2] if len(arrays[2]) == len(b) else arrays[2].T).copy()
-    peer.check(example, (w @ example[0][0] + b)[None])
+    peer.check([example], lambda x: (w @ x[0] + b)[None])
 
     def loop(samples: Sequence[Sample]) -> None:
         for (x,) in samples:
@@ -81,12 +81,17 @@ def against_peer(loop: Loop, peer: Peer, samples: list[Sample], seconds: float) 
     return {**{f"{side}_us": microseconds for side, microseconds in times.items()}, "ratio": ratio}
 
 
-def measure(part: str, path: Path, seconds: float) -> Row:
+def measure(part: str, path: Path, length: int, seconds: float) -> Row:
     with predictd.serve(path, workers=1) as server:
         model, peer = server.model(), Peer(path)
-        samples = make_samples(model, SAMPLES)
-        for sample, pending in [(sample, model.submit(*sample)) for sample in samples]:
-            peer.check(sample, pending.result() if part == "flight" else model.predict(*sample))
+        samples = make_samples(model, SAMPLES, length=length)
+        if part == "flight":
+            flying = deque(model.submit(*sample) for sample in samples)
+            peer.check(samples, lambda *_: flying.popleft().result())
+        else:
+            peer.check(samples, model.predict)
+            if time_per_call(predictd_loop(model), samples[:8]) > BLOCK_SECONDS / 8:
+                del samples[8:]  # keeps a heavy model's blocks short
         if part == "numpy":
             return against_numpy(model, path, peer, samples, seconds)
         return against_peer(flight_loop(model) if part == "flight" else predictd_loop(model), peer, samples, seconds)
@@ -100,12 +105,13 @@ def main() -> int:
         default="single",
         help=f"one call at a time or {IN_FLIGHT} in flight, against ONNX Runtime; or `linear` against NumPy",
     )
+    parser.add_argument("--length", type=int, default=1, help="of each free axis but the first")
     options = parser.parse_args()
 
     rows, status = [], 0
     for name, path in model_files(["linear"] if options.part == "numpy" else options.models):
         try:
-            rows.append({"model": name, **measure(options.part, path, options.seconds)})
+            rows.append({"model": name, **measure(options.part, path, options.length, options.seconds)})
         except Exception as error:  # ONNX Runtime's errors have no closer base
             print(f"{name}: not timed: {str(error).strip()}", file=sys.stderr)
             status = 1

@@ -68,8 +68,7 @@ def measure(path: Path, carriers: list[str], pauses_us: list[int], wait: Any, se
         for (carrier, pause_us), tally in list(tallies.items()) * ROUNDS:
             with predictd.connect(addresses[carrier], wait=wait) as client:
                 model = client.model()
-                for sample in samples[:8]:
-                    peer.check(sample, model.predict(*sample))
+                peer.check(samples[:8], model.predict)
                 call_for(model, samples, pause_us * 1000, seconds / ROUNDS / 10, Tally())
                 tally.daemon_cpu_ns -= cpu_ns(server.pid)
                 call_for(model, samples, pause_us * 1000, seconds / ROUNDS, tally)

@@ -49,8 +49,7 @@ class Episode:
 def simulate(model: predictd.Model, path: Path, seed: int, orders: Connection) -> None:
     peer, samples = Peer(path), make_samples(model, 32, seed)
     loops = {"predictd": predictd_loop(model), **peer.loops(samples[0])}
-    for sample in samples:
-        peer.check(sample, model.predict(*sample))
+    peer.check(samples, model.predict)
     orders.send(0)
     for side, turns, start, end in iter(orders.recv, None):
         episode = Episode(samples, turns, start, end)

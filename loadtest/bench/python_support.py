@@ -4,6 +4,7 @@ import argparse
 import json
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -34,12 +35,12 @@ def model_files(names: Sequence[str]) -> Iterator[tuple[str, Path]]:
             yield name, Path(name) if Path(name).is_file() else models.save(name, Path(folder))
 
 
-def make_samples(model: predictd.Model, count: int, seed: int = 0) -> list[Sample]:
-    """Dense random inputs, with 1 for each free dimension."""
+def make_samples(model: predictd.Model, count: int, seed: int = 0, length: int = 1) -> list[Sample]:
+    """Dense random inputs, of one row. A free axis other than the first has `length` elements."""
     random = np.random.default_rng(seed)
 
     def draw(port: predictd.Port) -> NDArray[Any]:
-        shape = [1 if size is None else size for size in port.shape or ()]
+        shape = [size or (length if axis else 1) for axis, size in enumerate(port.shape or ())]
         values = random.standard_normal(shape) if port.dtype.kind == "f" else random.integers(0, 2, shape)
         return np.array(values, port.dtype)
 
@@ -63,10 +64,14 @@ class Peer:
     def answer(self, sample: Sample) -> list[NDArray[Any]]:
         return list(self.session.run(self.outputs, dict(zip(self.inputs, sample, strict=True))))
 
-    def check(self, sample: Sample, found: Any) -> None:
-        for mine, theirs in zip(found if isinstance(found, tuple) else [found], self.answer(sample), strict=True):
+    def check(self, samples: Sequence[Sample], predict: Callable[..., Any]) -> None:
+        """Raises unless `predict` answers as it does. Of an output that is random, only the form is compared."""
+        found = [answer if isinstance(answer, tuple) else (answer,) for answer in starmap(predict, samples)]
+        runs = found, map(self.answer, samples), map(self.answer, samples)
+        for mine, theirs, again in zip(*(map(np.stack, zip(*run, strict=True)) for run in runs), strict=True):
             scale = np.abs(theirs[np.isfinite(theirs)]).max(initial=0) if theirs.dtype.kind == "f" else 0
-            np.testing.assert_allclose(mine, theirs, rtol=0, atol=TOLERANCE * scale, strict=True)
+            is_random = not np.array_equal(theirs, again, equal_nan=True)
+            np.testing.assert_allclose(mine, theirs, rtol=0, atol=1e30 if is_random else TOLERANCE * scale, strict=True)
 
     def loops(self, example: Sample) -> dict[str, Loop]:
         """Each way to call it. A benchmark takes the fastest."""
