@@ -1,2 +1,2 @@
-add_library(pd_common STATIC arena.c cgroup.c convert.c error.c file.c histogram.c log.c pool.c tensor.c text.c)
+add_library(pd_common STATIC arena.c convert.c cpus.c error.c file.c histogram.c log.c pool.c tensor.c text.c)
 target_link_libraries(pd_common PUBLIC m Threads::Threads)

@@ -26,7 +26,7 @@ models:
 # ---- Workers ----
 
 # Pins one worker to each of these cores. Keep the simulators off them.
-# Without it, workers are not pinned, and number a quarter of the usable cores.
+# Without it, workers are not pinned, and number a quarter of the usable cores, at least two.
 #   cpus: [2, 3]
 #   workers: 2
 

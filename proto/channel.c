@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum { SEND_FLAGS = MSG_DONTWAIT | MSG_NOSIGNAL };
+
 typedef struct {
     alignas(struct cmsghdr) uint8_t bytes[CMSG_SPACE(sizeof(int))];
 } descriptor_envelope;
@@ -22,17 +24,29 @@ static ssize_t from_socket_call(ssize_t moved)
 /* Failure is harmless: a full socket holds wake-ups already, and a death shows on the next read. */
 static void wake_other_end(pd_channel *channel)
 {
-    send(channel->fd, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+    send(channel->fd, "", 1, SEND_FLAGS);
+}
+
+/* For a small frame, joining the parts here is quicker than having sendmsg() do it. */
+static ssize_t send_parts(int fd, const struct iovec *parts, size_t count)
+{
+    uint8_t joined[1024], *end = joined;
+
+    for (size_t i = 0; i < count; i++) {
+        if (parts[i].iov_len > (size_t)(joined + sizeof joined - end))
+            return sendmsg(fd, &(struct msghdr){.msg_iov = (struct iovec *)parts, .msg_iovlen = count}, SEND_FLAGS);
+        if (parts[i].iov_len > 0)
+            end = mempcpy(end, parts[i].iov_base, parts[i].iov_len);
+    }
+    return send(fd, joined, (size_t)(end - joined), SEND_FLAGS);
 }
 
 ssize_t pd_channel_send(pd_channel *channel, const struct iovec *parts, size_t count)
 {
     bool wake;
 
-    if (!channel->rings) {
-        const struct msghdr message = {.msg_iov = (struct iovec *)parts, .msg_iovlen = count};
-        return from_socket_call(sendmsg(channel->fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL));
-    }
+    if (!channel->rings)
+        return from_socket_call(send_parts(channel->fd, parts, count));
 
     size_t written = pd_ring_write(&channel->writer, parts, count, &wake);
     if (wake)
@@ -75,7 +89,7 @@ static bool send_descriptor(int socket, int descriptor, const uint8_t *data, siz
 
     *control = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
     memcpy(CMSG_DATA(control), &descriptor, sizeof descriptor);
-    return sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL) == (ssize_t)size;
+    return sendmsg(socket, &message, SEND_FLAGS) == (ssize_t)size;
 }
 
 bool pd_channel_offer_rings(pd_channel *channel, const uint8_t *reply, size_t size, pd_error *err)

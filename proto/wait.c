@@ -10,15 +10,17 @@
 
 #define YIELD_EVERY_MIN_NS (1 * PD_MICROSECOND)
 #define YIELD_EVERY_MAX_NS (64 * PD_MICROSECOND)
-#define FREE_YIELD_NS (2 * PD_MICROSECOND) /* too short for a switch there and back */
+#define FREE_YIELD_NS 1500 /* too short for a switch there and back */
 #define SLOW_YIELD_NS (1500 * PD_MICROSECOND)
 
-#define FRUGAL_MIN_NS (2 * PD_MILLISECOND)
+#define FORGET_AFTER_NS (100 * PD_MILLISECOND)
+#define FRUGAL_MIN_NS (10 * PD_MILLISECOND)
 #define FRUGAL_MAX_NS (1 * PD_SECOND)
+#define MOVE_EVERY_NS (1 * PD_MILLISECOND)
 #define QUOTA_CHECK_NS (100 * PD_MILLISECOND)
 #define THROTTLED_NS (5 * PD_SECOND)
 
-enum { FRUITLESS_WAITS_MAX = 4 };
+enum { FRUITLESS_WAITS_MAX = 4, SLOW_YIELD_WEIGHT = 4, SUSPICION_MAX = 16 };
 
 const char *const pd_wait_mode_names[] = {"auto", "poll", "sleep", NULL};
 
@@ -43,14 +45,35 @@ static void check_quota(pd_waiter *waiter, uint64_t now_ns)
     waiter->quota_checked_ns = now_ns;
 }
 
-/* A stray slow yield costs a short frugal spell; a lasting neighbour, ever longer ones. */
+/* Among many simulators a few yields are slow; beside a process that never waits, most are. */
 static void back_off(pd_waiter *waiter, uint64_t began_ns, uint64_t now_ns)
 {
-    bool again = began_ns < waiter->frugal_until_ns + 4 * waiter->frugal_for_ns;
-
-    waiter->frugal_for_ns = again ? PD_MIN(4 * waiter->frugal_for_ns, FRUGAL_MAX_NS) : FRUGAL_MIN_NS;
+    if (began_ns > PD_MAX(waiter->slow_yield_ns, waiter->frugal_until_ns) + FORGET_AFTER_NS)
+        waiter->suspicion = 0;
+    waiter->slow_yield_ns = now_ns;
+    waiter->suspicion = PD_MIN(waiter->suspicion + SLOW_YIELD_WEIGHT, SUSPICION_MAX);
+    if (waiter->suspicion < SUSPICION_MAX) {
+        waiter->frugal_for_ns = FRUGAL_MIN_NS;
+        return;
+    }
+    waiter->frugal_for_ns = PD_MIN(2 * waiter->frugal_for_ns, FRUGAL_MAX_NS);
     waiter->frugal_until_ns = now_ns + waiter->frugal_for_ns;
     waiter->yield_every_ns = YIELD_EVERY_MIN_NS;
+}
+
+/* In a virtual machine Linux tends to wake a thread on its waker's core, and is slow to part two that take turns. */
+static bool move_away(pd_waiter *waiter, uint64_t now_ns)
+{
+    if (!waiter->may_move || now_ns < waiter->next_move_ns || waiter->fruitless_waits > 0)
+        return false;
+    waiter->next_move_ns = now_ns + MOVE_EVERY_NS;
+    return pd_move_to_idle_core();
+}
+
+static void share_core(pd_waiter *waiter)
+{
+    waiter->yield_every_ns = waiter->yield_every_ns > YIELD_EVERY_MIN_NS ? waiter->yield_every_ns / 4 : 0;
+    waiter->suspicion -= waiter->suspicion > 0;
 }
 
 static void yield(pd_waiter *waiter, uint64_t now_ns)
@@ -61,8 +84,10 @@ static void yield(pd_waiter *waiter, uint64_t now_ns)
     uint64_t took_ns = waiter->yielded_ns - now_ns;
     if (took_ns < FREE_YIELD_NS)
         waiter->yield_every_ns = PD_MIN(2 * waiter->yield_every_ns + YIELD_EVERY_MIN_NS, YIELD_EVERY_MAX_NS);
+    else if ((waiter->yield_every_ns <= YIELD_EVERY_MIN_NS || took_ns >= SLOW_YIELD_NS) && move_away(waiter, now_ns))
+        waiter->yield_every_ns = YIELD_EVERY_MIN_NS;
     else if (took_ns < SLOW_YIELD_NS)
-        waiter->yield_every_ns = waiter->yield_every_ns > YIELD_EVERY_MIN_NS ? waiter->yield_every_ns / 4 : 0;
+        share_core(waiter);
     else
         back_off(waiter, now_ns, waiter->yielded_ns);
 }

@@ -8,8 +8,8 @@
  *   - A yield that returns at once found the core free. It yields less often.
  *   - One that takes a while let another simulator take a step. It then yields
  *     at every turn, which is the cheapest way to share a core.
- *   - One that takes a whole time slice met a process that never waits. It then
- *     sleeps instead, since the scheduler lets a woken thread go first.
+ *   - Several that take a whole time slice met a process that never waits. It
+ *     then sleeps instead, since the scheduler lets a woken thread go first.
  *
  * It also sleeps early while its waits outlast the polling anyway, and while
  * its control group is running out of CPU quota.
@@ -18,7 +18,7 @@
 #ifndef PD_WAIT_H
 #define PD_WAIT_H
 
-#include "common/cgroup.h"
+#include "common/cpus.h"
 #include "common/predictd_types.h"
 
 typedef struct {
@@ -27,8 +27,12 @@ typedef struct {
     uint64_t yielded_ns;      /* when it last yielded, or the wait began */
     uint64_t yield_every_ns;  /* 0 while the core is shared */
     unsigned fruitless_waits; /* in a row, that polling would not have caught */
+    unsigned suspicion;       /* rises with slow yields, and falls with those that shared the core */
+    uint64_t slow_yield_ns;   /* when the last slow one ended */
     uint64_t frugal_until_ns; /* until then it polls briefly and never yields */
     uint64_t frugal_for_ns;   /* how long the next such spell lasts */
+    bool may_move;            /* to another core; for threads whose affinity is ours to touch */
+    uint64_t next_move_ns;
     const pd_cpu_quota *quota;
     uint64_t quota_checked_ns, throttles;
 } pd_waiter;

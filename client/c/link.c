@@ -130,16 +130,16 @@ static void take_wake_ups(pd_link *link)
         lose_after_reading(link);
 }
 
-void pd_link_check_alive(pd_link *link)
+void pd_link_check_alive(pd_link *link, uint64_t every_ns)
 {
     struct timespec coarse;
 
     clock_gettime(CLOCK_MONOTONIC_COARSE, &coarse);
 
-    uint64_t tick = (uint64_t)coarse.tv_sec * PD_SECOND + (uint64_t)coarse.tv_nsec;
-    if (tick == link->checked_tick || !pd_link_is_up(link))
+    uint64_t now_ns = (uint64_t)coarse.tv_sec * PD_SECOND + (uint64_t)coarse.tv_nsec;
+    if (now_ns - link->checked_ns < every_ns || !pd_link_is_up(link))
         return;
-    link->checked_tick = tick;
+    link->checked_ns = now_ns;
     take_wake_ups(link);
     receive_all(link);
 }
@@ -211,7 +211,7 @@ static bool wait_a_while(pd_link *link, bool wants_room, pd_patience *patience, 
         return false;
     if (pd_waiter_poll_again(&link->waiter, now_ns)) {
         if (now_ns - patience->began_ns >= PD_MILLISECOND)
-            pd_link_check_alive(link); /* a ring does not show a death */
+            pd_link_check_alive(link, CONSULT_EVERY_NS); /* a ring does not show a death */
         return true;
     }
     if (!consult_caller(link, patience, now_ns, err))
@@ -360,7 +360,7 @@ bool pd_link_poll(pd_link *link)
     if (link->channel.fd >= 0 && receive(link))
         return true;
     if (link->channel.rings)
-        pd_link_check_alive(link);
+        pd_link_check_alive(link, CONSULT_EVERY_NS);
     return false;
 }
 

@@ -18,7 +18,7 @@ typedef struct {
     unsigned forks;      /* the process's count when it connected */
     uint64_t generation; /* counts connections */
     bool expects_rings;
-    uint64_t checked_tick;
+    uint64_t checked_ns;
     pd_error loss; /* why the last connection ended */
     pd_address address;
 } pd_link;
@@ -49,8 +49,8 @@ bool pd_link_await(pd_link *link, const pd_slot *slot, pd_patience *patience, pd
 /* Reads once, without waiting, and files any replies. True if bytes came. */
 bool pd_link_poll(pd_link *link);
 
-/* Notices a daemon that has gone, at the cost of a system call every few milliseconds. */
-void pd_link_check_alive(pd_link *link);
+/* Notices a daemon that has gone, at the cost of a system call if it has not looked for `every_ns`. */
+void pd_link_check_alive(pd_link *link, uint64_t every_ns);
 
 /* For a caller's own event loop: asks to be woken through the socket, and withdraws that. */
 bool pd_link_may_sleep(pd_link *link);

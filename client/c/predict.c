@@ -3,7 +3,10 @@
 #include <stdlib.h>
 
 #include "client/c/client.h"
+#include "common/clock.h"
 #include "common/tensor.h"
+
+#define QUICKEST_RESTART_NS (5 * PD_MILLISECOND)
 
 static size_t size_of(const pd_tensor *tensor)
 {
@@ -211,7 +214,7 @@ const pd_result *pd_predict(pd_model *model, const pd_tensor inputs[], size_t in
 pd_ticket pd_submit(pd_model *model, const pd_tensor inputs[], size_t input_count, pd_error *err)
 {
     /* The inputs will not be there for a retry, so find out first whether the daemon has gone. */
-    pd_link_check_alive(&model->client->link);
+    pd_link_check_alive(&model->client->link, QUICKEST_RESTART_NS);
 
     const pd_slot *slot = send_request(model, inputs, input_count, &(pd_patience){0}, err);
     return slot ? slot->ticket : 0;

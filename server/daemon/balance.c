@@ -1,6 +1,6 @@
 #include "daemon/balance.h"
 
-enum { ROOMY_PERCENT = 60, CROWDED_PERCENT = 85 };
+enum { ROOMY_PERCENT = 50, CROWDED_PERCENT = 75 };
 
 void pd_load_report(pd_load_gauge *gauge, uint64_t percent, uint64_t now_ns)
 {

@@ -6,7 +6,7 @@
 #include <unistd.h>
 #include <utlist.h>
 
-#include "common/cgroup.h"
+#include "common/cpus.h"
 #include "common/text.h"
 #include "common/util.h"
 #include "daemon/settings_file.h"
@@ -113,6 +113,13 @@ static bool apply_flags(pd_settings *settings, const pd_flags *flags, pd_error *
     return add_model_arguments(settings, flags, err);
 }
 
+/* The simulators need most of the cores. A second worker sleeps until the first is overloaded, when they wait anyway.
+ */
+static size_t default_workers(size_t cpus)
+{
+    return PD_MAX(cpus / CPUS_PER_WORKER, PD_MIN(cpus, 2));
+}
+
 static bool complete(pd_settings *settings, pd_error *err)
 {
     const pd_model_settings *model;
@@ -121,7 +128,7 @@ static bool complete(pd_settings *settings, pd_error *err)
         if (!model->file)
             return pd_fail(err, PD_BAD_SETTING, "model \"%s\" has no file; give it one with `file:`", model->name);
     if (settings->workers == 0)
-        settings->workers = settings->cpus.count ? settings->cpus.count : PD_MAX(pd_usable_cpus() / CPUS_PER_WORKER, 1);
+        settings->workers = settings->cpus.count ? settings->cpus.count : default_workers(pd_usable_cpus());
     if (settings->cpus.count > 0 && settings->cpus.count < settings->workers)
         return pd_fail(err, PD_BAD_SETTING, "there are %zu workers, but `cpus` lists only %zu; each needs its own",
                        (size_t)settings->workers, settings->cpus.count);

@@ -116,7 +116,7 @@ const pd_key pd_keys[] = {
     {DAEMON(socket_mode), .parse = parse_mode, .placeholder = "MODE", .initial = "0600",
      .help = "Who may connect to a Unix socket"},
     {DAEMON(workers), NUMBER(1, PD_MAX_WORKERS),
-     .help = "Worker threads (default: one for each of --cpus, or else a quarter of the usable cores)"},
+     .help = "Worker threads (default: one for each of --cpus, or else a quarter of the usable cores, at least two)"},
     {DAEMON(cpus), .is_list = true, .parse = parse_cpus, .placeholder = "LIST",
      .help = "Pin the workers to these cores, such as 2,4-7"},
     {DAEMON(wait), CHOICE(pd_wait_mode_names), .help = "How an idle worker waits"},

@@ -1,5 +1,6 @@
 #include "daemon/team.h"
 
+#include "common/cpus.h"
 #include "common/log.h"
 
 static bool allocate_arrays(pd_team *team, pd_error *err)
@@ -16,6 +17,7 @@ bool pd_team_start(pd_team *team, const pd_settings *settings, pd_mailbox *main_
     *team = (pd_team){
         .count = settings->workers,
         .facts = {pd_now_ns(), pd_engine_describe((pd_isa)settings->isa), settings->workers},
+        .cores_are_scarce = settings->cpus.count == 0 && pd_usable_cpus() < 2 * settings->workers,
         .max_connections = settings->max_connections,
         .references = 1,
         .main_mailbox = main_mailbox,

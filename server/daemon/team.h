@@ -15,6 +15,7 @@ struct pd_team {
     pd_daemon_facts facts;
     pd_arena arena; /* holds the arrays */
 
+    bool cores_are_scarce; /* the workers and their clients cannot each have one */
     size_t max_connections;
     atomic_size_t references; /* the connections, and one more until the drain begins */
     pd_mailbox *main_mailbox;

@@ -81,8 +81,10 @@ static void share_load(pd_worker *worker, uint64_t now_ns)
     pd_poller *poller = &worker->poller;
     size_t target;
 
-    pd_load_report(&team->loads[worker->index], 100 * worker->busy_ns / (now_ns - poller->period_began_ns), now_ns);
-    worker->busy_ns = 0;
+    /* Reading and replying cost the clients as much as us, so where cores are scarce, spreading that gains nothing. */
+    uint64_t load_ns = team->cores_are_scarce ? worker->runner.batches_ns : worker->busy_ns;
+    pd_load_report(&team->loads[worker->index], 100 * load_ns / (now_ns - poller->period_began_ns), now_ns);
+    worker->busy_ns = worker->runner.batches_ns = 0;
 
     size_t to_shed = pd_balance_shed(team->loads, team->count, worker->index, poller->active_count, now_ns, &target);
     if (to_shed > 0)
@@ -219,6 +221,7 @@ static bool start_parts(pd_worker *worker, const pd_settings *settings, pd_error
     };
     pd_poller_start(&worker->poller);
     pd_waiter_init(&worker->waiter, (pd_wait_mode)settings->wait);
+    worker->waiter.may_move = settings->cpus.count == 0;
     return true;
 }
 

@@ -220,8 +220,11 @@ static void update_events(pd_connection *connection)
 {
     int events = UV_READABLE;
 
-    if (!connection->channel.rings)
-        events = (pd_connection_may_read(connection) ? UV_READABLE : 0) | (connection->is_blocked ? UV_WRITABLE : 0);
+    if (!connection->channel.rings) {
+        bool wants_data =
+            pd_connection_may_read(connection) && !pd_poller_reads_directly(connection->poller, connection);
+        events = (wants_data ? UV_READABLE : 0) | (connection->is_blocked ? UV_WRITABLE : 0);
+    }
     if (events != connection->events)
         uv_poll_start(&connection->poll, events, on_ready);
     connection->events = events;

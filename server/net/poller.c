@@ -33,6 +33,8 @@ void pd_poller_add(pd_poller *poller, pd_connection *connection)
 
 void pd_poller_remove(pd_poller *poller, pd_connection *connection)
 {
+    if (poller->last_socket == connection)
+        poller->last_socket = NULL;
     DL_DELETE(poller->connections, connection);
     poller->connection_count--;
     poller->handler->on_detached(connection);
@@ -115,6 +117,30 @@ static void cool_quiet_rings(pd_poller *poller)
     }
 }
 
+/* ---- The lone socket ---- */
+
+static bool has_direct_socket(const pd_poller *poller)
+{
+    return poller->last_socket && pd_poller_reads_directly(poller, poller->last_socket);
+}
+
+/* The next flush gives the socket back to libuv. */
+static void end_streak(pd_poller *poller)
+{
+    if (has_direct_socket(poller))
+        pd_poller_mark_dirty(poller, poller->last_socket);
+    poller->streak = 0;
+}
+
+static void note_socket(pd_poller *poller, pd_connection *connection)
+{
+    if (connection != poller->last_socket)
+        end_streak(poller);
+    poller->last_socket = connection;
+    poller->streak += poller->streak < PD_DIRECT_STREAK;
+    poller->sockets_active_until_ns = poller->now_ns + SOCKETS_ACTIVE_NS;
+}
+
 /* ---- Turns ---- */
 
 static bool run_loop(pd_poller *poller)
@@ -122,6 +148,8 @@ static bool run_loop(pd_poller *poller)
     poller->loop_due_ns = poller->now_ns + LOOP_EVERY_NS;
     poller->found_work = false;
     uv_run(poller->loop, UV_RUN_NOWAIT);
+    if (poller->now_ns >= poller->sockets_active_until_ns)
+        end_streak(poller);
     if (poller->watched_count > ALWAYS_WATCHED && poller->now_ns - poller->cooled_ns > COOL_AFTER_NS)
         cool_quiet_rings(poller);
     return poller->found_work;
@@ -132,6 +160,12 @@ bool pd_poller_poll(pd_poller *poller, uint64_t now_ns, unsigned looks)
     bool sockets_are_active = now_ns < poller->sockets_active_until_ns;
 
     poller->now_ns = now_ns;
+    if (has_direct_socket(poller)) {
+        bool found = pd_connection_read(poller->last_socket);
+        if (now_ns >= poller->loop_due_ns + (found ? LOOP_EVERY_NS : 0)) /* in an idle moment, if one comes soon */
+            found |= run_loop(poller);
+        return scan_rings(poller) || found;
+    }
     if (sockets_are_active || now_ns >= poller->loop_due_ns) {
         bool found = run_loop(poller);
         return scan_rings(poller) || found;
@@ -190,8 +224,10 @@ static void wait_for_loop(pd_poller *poller, uint64_t until_ns)
 void pd_poller_sleep(pd_poller *poller, uint64_t until_ns)
 {
     pd_connection *connection;
-    bool may_sleep = true;
 
+    end_streak(poller);
+
+    bool may_sleep = !pd_poller_flush(poller);
     DL_FOREACH2 (poller->watched, connection, next_watched)
         may_sleep = may_sleep && may_look_away(connection);
     if (may_sleep)
@@ -208,7 +244,7 @@ void pd_poller_note_activity(pd_poller *poller, pd_connection *connection)
     poller->active_count += connection->active_ns < poller->period_began_ns;
     connection->active_ns = poller->now_ns;
     if (!connection->channel.rings)
-        poller->sockets_active_until_ns = poller->now_ns + SOCKETS_ACTIVE_NS;
+        note_socket(poller, connection);
 }
 
 void pd_poller_begin_period(pd_poller *poller, uint64_t now_ns, size_t to_shed)

@@ -2,13 +2,17 @@
  * replies, and sleeps when told to.
  *
  * Rings are scanned at every turn. The libuv loop costs a system call, so it
- * runs at every turn only while clients are using sockets.
+ * runs at every turn only while clients are using sockets. A socket that alone
+ * is talking is taken out of the loop and read directly, which spares both ends
+ * the cost of epoll: a third of a round trip.
  *
  * Threads: a poller belongs to its worker. */
 #ifndef PD_POLLER_H
 #define PD_POLLER_H
 
 #include "net/connection.h"
+
+enum { PD_DIRECT_STREAK = 16 };
 
 typedef struct {
     size_t max_frame;
@@ -26,6 +30,9 @@ struct pd_poller {
     uint64_t now_ns; /* when this turn began */
     uint64_t loop_due_ns, sockets_active_until_ns, cooled_ns;
     bool found_work;
+
+    pd_connection *last_socket; /* the last that sent something */
+    unsigned streak;            /* of reads from it, with no other socket and no sleep between */
 
     uint8_t *input;
     size_t input_used;
@@ -68,6 +75,12 @@ void pd_poller_mark_dirty(pd_poller *poller, pd_connection *connection);
 void pd_poller_note_activity(pd_poller *poller, pd_connection *connection);
 bool pd_poller_sheds_one(pd_poller *poller);
 void pd_poller_check_stalls_later(pd_poller *poller);
+
+/* Whether the poller reads this socket itself, so that libuv should not watch it. */
+static inline bool pd_poller_reads_directly(const pd_poller *poller, const pd_connection *connection)
+{
+    return connection == poller->last_socket && poller->streak >= PD_DIRECT_STREAK;
+}
 
 /* Room in the shared input block, and the block once `size` bytes of that are used. */
 uint8_t *pd_poller_input_room(pd_poller *poller, size_t size);

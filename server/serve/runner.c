@@ -182,6 +182,7 @@ static void run_batch(pd_lane_state *lane, pd_job *batch, uint64_t now_ns)
     }
     if (is_timed)
         station->measured_ns = pd_now_ns() - began_ns;
+    lane->runner->batches_ns += station->measured_ns;
     pd_counter_add(&station->desk->tally->batches, 1);
     pd_counter_add(&station->desk->tally->compute_ns, station->measured_ns);
 

@@ -43,7 +43,8 @@ struct pd_runner {
     pd_bytes spare_arena; /* for a sample that outgrows the large lane's */
     pd_share *shares;     /* of large jobs, next in turn first */
     pd_draw next_draw;
-    bool is_draining; /* no batch waits */
+    uint64_t batches_ns; /* the time spent computing batches; its worker may reset it */
+    bool is_draining;    /* no batch waits */
     pd_mailbox mailbox;
 };
 

@@ -1,6 +1,6 @@
 pd_add_test(common/arena)
 pd_add_test(common/convert)
 pd_add_test(common/histogram)
-pd_add_test(common/cgroup)
+pd_add_test(common/cpus)
 pd_add_test(common/pool)
-target_compile_definitions(test_common_cgroup PRIVATE CGROUPS="${CMAKE_CURRENT_SOURCE_DIR}/cgroups")
+target_compile_definitions(test_common_cpus PRIVATE CGROUPS="${CMAKE_CURRENT_SOURCE_DIR}/cgroups")

@@ -38,7 +38,7 @@ START_TEST(only_a_crowded_worker_sheds_and_only_to_a_roomy_one)
     ck_assert_uint_eq(pd_balance_shed(gauges, 3, 0, 16, NOW, &target), 8);
     ck_assert_uint_eq(target, 2);
     ck_assert_uint_eq(pd_balance_shed(gauges, 3, 0, 1, NOW, &target), 0);
-    report(70, 0, 0);
+    report(65, 0, 0);
     ck_assert_uint_eq(pd_balance_shed(gauges, 3, 0, 16, NOW, &target), 0);
     report(100, 80, 80);
     ck_assert_uint_eq(pd_balance_shed(gauges, 3, 0, 16, NOW, &target), 0);

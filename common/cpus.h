@@ -1,8 +1,9 @@
 /* What this process's affinity and control group let it use of the CPUs. */
-#ifndef PD_CGROUP_H
-#define PD_CGROUP_H
+#ifndef PD_CPUS_H
+#define PD_CPUS_H
 
 #include <limits.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -22,5 +23,8 @@ uint64_t pd_cpu_quota_throttles(const pd_cpu_quota *quota);
 
 /* The lesser of the quota and the cores in the affinity mask; at least 1. */
 size_t pd_usable_cpus(void);
+
+/* Moves the calling thread to another of its cores, if the machine seems to have an idle one. Allocates nothing. */
+bool pd_move_to_idle_core(void);
 
 #endif

@@ -1,10 +1,9 @@
-#include "common/cgroup.h"
+#include "common/cpus.h"
 
 #include <fcntl.h>
 #include <math.h>
 #include <pthread.h>
 #include <sched.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -109,4 +108,25 @@ size_t pd_usable_cpus(void)
     double quota = pd_cpu_quota_own()->cpus;
 
     return quota > 0 ? PD_MIN(cores, (size_t)ceil(quota)) : cores;
+}
+
+static long runnable_threads(void)
+{
+    char text[TEXT_MAX];
+    const char *field = read_text("/proc/loadavg", text);
+
+    for (int skipped = 0; field && skipped < 3; skipped++)
+        field = strchr(field + 1, ' ');
+    return field ? strtol(field, NULL, 10) : LONG_MAX;
+}
+
+bool pd_move_to_idle_core(void)
+{
+    cpu_set_t allowed, others;
+
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0 || runnable_threads() > CPU_COUNT(&allowed))
+        return false;
+    others = allowed;
+    CPU_CLR((size_t)sched_getcpu(), &others);
+    return sched_setaffinity(0, sizeof others, &others) == 0 && sched_setaffinity(0, sizeof allowed, &allowed) == 0;
 }

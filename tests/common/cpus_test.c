@@ -1,4 +1,4 @@
-#include "common/cgroup.h"
+#include "common/cpus.h"
 #include "tests/support/test.h"
 
 static pd_cpu_quota quota;
