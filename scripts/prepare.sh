@@ -5,6 +5,8 @@ root=$(dirname "$(dirname "$(realpath "${BASH_SOURCE[0]}")")")
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/predictd
 venv=$cache/venv
 
+export ORT_DISABLE_TELEMETRY=1 # ONNX Runtime reports to its maker otherwise
+
 # need_packages NAME... installs those Debian packages that are missing.
 need_packages() {
     local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)

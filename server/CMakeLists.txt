@@ -4,6 +4,7 @@ pd_add_protobuf(pd_onnx_messages ${ONNX_SCHEMA})
 
 add_subdirectory(kernels)
 add_subdirectory(engine)
+add_subdirectory(agent)
 add_subdirectory(import)
 add_subdirectory(net)
 add_subdirectory(serve)

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from support.daemon import Daemon
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reports to its maker otherwise
+
 ROOT = Path(__file__).resolve().parent.parent
 
 

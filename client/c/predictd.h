@@ -62,6 +62,16 @@ void pd_disconnect(pd_client *client);
 
 /* ---- Models ---- */
 
+typedef enum {
+    PD_NO_HEAD,
+    PD_ARGMAX,
+    PD_EPSILON_GREEDY,
+    PD_CATEGORICAL,
+    PD_MULTI_DISCRETE,
+    PD_GAUSSIAN,
+    PD_SQUASHED_GAUSSIAN,
+} pd_head_kind;
+
 /* Which model, and which version of it, a handle knows. Plain data: it may be copied to another process. */
 typedef struct {
     uint64_t fingerprint, origin, ports, created_us;
@@ -73,6 +83,9 @@ typedef struct {
     uint64_t version;
     uint64_t size; /* bytes of weights */
     pd_identity identity;
+    uint64_t graph;    /* a hash of its graph, without the weights' values */
+    pd_head_kind head; /* its own */
+    bool is_stateful;  /* it needs an episode, and the signature leaves out the state */
 } pd_model_info;
 
 typedef struct {
@@ -145,6 +158,134 @@ void pd_woke(pd_client *client);
 /* Grows with each reconnection, after which the descriptor is a new one. */
 uint64_t pd_connection_number(const pd_client *client);
 
+/* ---- Sampling ----
+ *
+ * Here and below, structs mirror the messages of the same names in
+ * predictd.proto, which explains their members. Zeros give the defaults. */
+
+typedef struct {
+    const float *values;
+    size_t count;
+} pd_floats;
+
+typedef struct {
+    pd_head_kind kind;
+    const char *output;
+    const uint32_t *sizes;
+    size_t size_count;
+    const char *log_std_output;
+    pd_floats log_std;
+} pd_head;
+
+/* A way of drawing actions from a model, and its stream of random numbers. */
+typedef struct pd_sampler pd_sampler;
+
+typedef struct {
+    pd_head head; /* PD_NO_HEAD for the model's own */
+    bool deterministic;
+    bool seeded; /* otherwise its draws are shared with nobody */
+    uint64_t seed;
+} pd_sampling;
+
+/* What may change from one draw to the next. A NULL pointer to it means zeros. */
+typedef struct {
+    const pd_tensor *mask; /* [N, A], true where an action is allowed; NULL allows all */
+    float epsilon;         /* for PD_EPSILON_GREEDY */
+} pd_choice;
+
+/* Keeps no pointer into `sampling`, which may be NULL. It must be closed before its model is. */
+pd_sampler *pd_sampler_open(pd_model *model, const pd_sampling *sampling, pd_error *err);
+
+/* As pd_predict() and pd_submit(). The outputs are the action, its log-probability, and the model's others. */
+const pd_result *pd_sample(pd_sampler *sampler, const pd_tensor inputs[], size_t input_count, const pd_choice *choice,
+                           pd_error *err);
+pd_ticket pd_sample_submit(pd_sampler *sampler, const pd_tensor inputs[], size_t input_count, const pd_choice *choice,
+                           pd_error *err);
+
+/* A seeded sampler's calls are numbered from 1. This sets the next one's number, to carry a stream on elsewhere. */
+void pd_sampler_seek(pd_sampler *sampler, uint64_t step);
+
+/* Accepts NULL. */
+void pd_sampler_close(pd_sampler *sampler);
+
+/* ---- Episodes ---- */
+
+/* A recurrent model's state, held by the daemon for as long as the connection lasts. If that is lost,
+ * or after a fork(), steps fail with PD_BAD_EPISODE until pd_episode_reset() starts every row afresh. */
+typedef struct pd_episode pd_episode;
+
+typedef struct {
+    const char *input, *output;
+} pd_state_pair;
+
+typedef struct {
+    size_t rows;                /* environments that step together; 0 means 1 */
+    const pd_state_pair *state; /* for a model that does not pair its own */
+    size_t state_count;
+    const pd_sampling *sampling; /* NULL for the model's plain outputs */
+} pd_episode_options;
+
+/* Keeps no pointer into `options`, which may be NULL. It must be closed before its model is. */
+pd_episode *pd_episode_open(pd_model *model, const pd_episode_options *options, pd_error *err);
+
+/* The inputs and outputs leave out the state. After a time-out or an interruption the step may or may not
+ * have been applied: call again with the same inputs, which never applies it twice, or reset every row. */
+const pd_result *pd_step(pd_episode *episode, const pd_tensor inputs[], size_t input_count, const pd_choice *choice,
+                         pd_error *err);
+
+/* Its ticket must be collected or forgotten before the episode's next step. */
+pd_ticket pd_step_submit(pd_episode *episode, const pd_tensor inputs[], size_t input_count, const pd_choice *choice,
+                         pd_error *err);
+
+/* Zeroes the state, at the next step, of the rows that are true in `rows`; of all, if it is NULL. Sends nothing. */
+void pd_episode_reset(pd_episode *episode, const bool rows[]);
+
+/* Never waits. Accepts NULL. */
+void pd_episode_close(pd_episode *episode);
+
+/* ---- Live updates ---- */
+
+typedef struct {
+    const char *input;
+    pd_floats mean, std;
+    float clip;
+} pd_normalization;
+
+typedef struct {
+    pd_floats low, high; /* none for no bounds */
+    bool rescale;
+} pd_action_bounds;
+
+typedef struct {
+    const pd_normalization *normalize;
+    size_t normalize_count;
+    pd_head head;
+    pd_action_bounds action;
+    const pd_state_pair *state;
+    size_t state_count;
+} pd_agent;
+
+typedef struct {
+    const char *name;
+    pd_tensor tensor;
+} pd_weight_update;
+
+typedef struct {
+    const void *file; /* its contents; NULL keeps the graph */
+    size_t file_size;
+    const pd_weight_update *weights;
+    size_t weight_count;
+    uint64_t graph;
+    const pd_agent *agent; /* NULL keeps the present one */
+    const pd_tensor *probe_inputs, *probe_outputs;
+    size_t probe_input_count, probe_output_count;
+} pd_update;
+
+/* Returns once every later request gets the new version. Valid until the next call on this client. */
+const pd_model_info *pd_publish(pd_client *client, const char *name, const pd_update *update, pd_error *err);
+
+bool pd_unload(pd_client *client, const char *name, pd_error *err);
+
 /* ---- The daemon ---- */
 
 typedef struct {
@@ -162,7 +303,7 @@ typedef struct {
 typedef struct {
     const char *version, *kernels;
     uint32_t pid;
-    uint64_t uptime_ms, resident_bytes;
+    uint64_t uptime_ms, resident_bytes, episodes;
     size_t worker_count, model_count;
     const pd_worker_status *workers;
     const pd_model_status *models;
