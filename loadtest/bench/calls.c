@@ -33,12 +33,10 @@ static bool check_answers(caller *ours, bench_ort *ort, pd_error *err)
         if (!call(ours, number, err) || !bench_ort_call(ort, number, err))
             return false;
         for (size_t i = 0; i < ours->result->output_count; i++) {
-            pd_tensor wanted;
-            if (!bench_ort_output(ort, i, &wanted, err))
-                return false;
-            if (!pd_shape_equal(&wanted.shape, &ours->result->outputs[i].shape))
-                return pd_fail(err, PD_BAD_MODEL, "output %zu differs in shape from ONNX Runtime's", i);
-            if (!bench_check_answer(ours->result->outputs[i].data, &wanted, err))
+            const pd_tensor *answer = &ours->result->outputs[i];
+
+            if (!bench_ort_check(ort, i, answer->data, pd_shape_count(&answer->shape) * pd_dtype_size(answer->dtype),
+                                 err))
                 return false;
         }
     }
