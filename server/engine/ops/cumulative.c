@@ -1,5 +1,6 @@
 /* Running sums and products along an axis. */
 #include <math.h>
+#include <string.h>
 
 #include "engine/ops/lowering.h"
 
@@ -8,10 +9,13 @@ typedef enum { SUM, PRODUCT, LOG_SUM_EXP, INT_SUM, INT_PRODUCT } running_kind;
 typedef struct {
     pd_around shape;
     bool exclusive, reverse;
+    pd_binary_kernel *combine;
 } running_params;
 
-/* Sums are kept in double, so that a long one does not drift. */
-typedef union {
+/* A longer sum would drift, so it is kept in double. */
+enum { LONGEST_IN_FLOAT = 1024 };
+
+typedef struct {
     double real;
     uint64_t integer;
 } running_total;
@@ -77,6 +81,26 @@ DEFINE_RUN(run_log_sum_exp, LOG_SUM_EXP)
 DEFINE_RUN(run_int_sum, INT_SUM)
 DEFINE_RUN(run_int_product, INT_PRODUCT)
 
+/* Inclusive sums or products of long slices, a slice at a time. */
+static bool run_slices(const pd_step *step, pd_frame *frame)
+{
+    const running_params *p = step->params;
+    const size_t inner = p->shape.inner, block = p->shape.length * inner;
+    const ptrdiff_t stride = p->reverse ? -(ptrdiff_t)inner : (ptrdiff_t)inner;
+
+    for (size_t outer = 0; outer < p->shape.outer * frame->samples; outer++) {
+        size_t first = outer * block + (p->reverse ? block - inner : 0);
+        const float *x = (const float *)pd_in(step, frame, 0, 0) + first;
+        float *y = memcpy((float *)pd_out(step, frame, 0, 0) + first, x, inner * sizeof *x);
+
+        for (size_t k = 1; k < p->shape.length; k++, x += stride, y += stride) {
+            p->combine(y + stride, y, 1, x + stride, 1, inner);
+            pd_worked(frame, inner / 8);
+        }
+    }
+    return true;
+}
+
 static bool compile_running(pd_node *node)
 {
     static pd_run_function *const runs[] = {run_sum, run_product, run_log_sum_exp, run_int_sum, run_int_product};
@@ -88,6 +112,11 @@ static bool compile_running(pd_node *node)
     *p = (running_params){pd_around_axis(&x->shape, (size_t)pd_attribute_int(node, "axis", 0)),
                           pd_attribute_int(node, "exclusive", 0), pd_attribute_int(node, "reverse", 0)};
     node->run = runs[pd_attribute_int(node, "kind", 0) + (x->dtype == PD_FLOAT32 ? 0 : INT_SUM)];
+    if ((node->run == run_sum || node->run == run_product) && !p->exclusive && p->shape.inner >= 8 &&
+        p->shape.length <= LONGEST_IN_FLOAT) {
+        p->combine = node->kernels->binary[node->run == run_sum ? PD_BINARY_ADD : PD_BINARY_MULTIPLY];
+        node->run = run_slices;
+    }
     node->sample_ns = x->count * (node->run == run_log_sum_exp ? 20 : 1);
     return pd_output(node, 0, x->dtype, &x->shape);
 }

@@ -193,6 +193,7 @@ static inline void take_slices(const take_params *p, uint8_t *y, const uint8_t *
     const size_t count = p->count, block_size = p->block_size;
 
     for (size_t outer = p->outer; outer > 0; outer--, x += block_size) {
+#pragma GCC unroll 4
         for (size_t i = 0; i < count; i++, y += size)
             memcpy(y, x + (size_t)places[i] * size, size);
         pd_worked(frame, count * (size / 32 + 1));

@@ -4,11 +4,13 @@
  * call of the kernel does a stretch of the last axis, so it never sees padding. */
 #include <math.h>
 
+#include "engine/ops/indexing.h"
 #include "engine/ops/lowering.h"
 #include "engine/ops/window.h"
 #include "kernels/reduce.h"
 
 enum { AVERAGE = PD_REDUCE_COUNT, LP };
+enum { NARROW = 7 }; /* floats that leave too much of a vector empty */
 
 typedef struct {
     size_t count; /* of outputs */
@@ -23,7 +25,7 @@ typedef struct {
     size_t steps[PD_WINDOW_RANK];             /* floats from one input to the next */
     size_t images, image_size, channels;
     pd_boxes_kernel *kernel;
-    bool averages;
+    bool averages, is_narrow;
 } pool_params;
 
 /* How many of a window's taps lie before `limit`. */
@@ -67,6 +69,28 @@ static size_t list_stretches(const pd_window_axis *axis, bool counts_padding, st
     return count;
 }
 
+static inline void pick_slices(float *restrict y, const float *x, size_t count, size_t step, size_t size)
+{
+    for (size_t i = 0; i < count; i++)
+        memcpy((uint8_t *)y + i * size, x + i * step, size);
+}
+
+/* Pixels too narrow to fill a vector: pools at a stride of 1, as if the line were one pixel, and keeps some. */
+static void pool_narrow(const pool_params *p, float *y, const float *x, const pd_boxes *boxes, float *scratch)
+{
+    pd_boxes line = *boxes;
+
+    line.count = 1;
+    line.channels += (boxes->count - 1) * boxes->step;
+    p->kernel(boxes->step == p->channels ? y : scratch, x, &line);
+    if (boxes->step == p->channels)
+        return;
+    if (p->channels == 1 && boxes->step == 2)
+        pick_slices(y, scratch, boxes->count, 2, sizeof *y); /* constants, so that the commonest case is vectorised */
+    else
+        PD_FOR_SLICE_SIZE(p->channels * sizeof *y, pick_slices, y, scratch, boxes->count, boxes->step);
+}
+
 /* Returns the end of what it wrote. */
 static float *pool_axis(const pool_params *p, size_t axis, float *y, const float *x, pd_boxes *boxes, float weight,
                         pd_frame *frame)
@@ -82,7 +106,10 @@ static float *pool_axis(const pool_params *p, size_t axis, float *y, const float
         }
         boxes->count = s->count;
         boxes->scale = p->averages ? 1 / (weight * s->weight) : 1;
-        p->kernel(y, x + s->first * step, boxes);
+        if (p->is_narrow)
+            pool_narrow(p, y, x + s->first * step, boxes, frame->scratch);
+        else
+            p->kernel(y, x + s->first * step, boxes);
         y += s->count * p->channels;
         pd_worked(frame, s->count * boxes->sizes[0] * boxes->sizes[1] * s->taps * (p->channels / 16 + 1));
     }
@@ -151,6 +178,12 @@ static bool compile_pool_last(pd_node *node)
     p->channels = (size_t)shape.dims[shape.rank - 1];
     p->averages = variant == AVERAGE;
     p->kernel = node->kernels->reduce->boxes[p->averages ? PD_REDUCE_SUM : variant];
+
+    const pd_window_axis *last = &p->window.axes[PD_WINDOW_RANK - 1];
+
+    p->is_narrow = last->stride == 1 || (size_t)last->stride * p->channels <= NARROW;
+    node->scratch_size =
+        last->stride > 1 && p->is_narrow ? (size_t)PD_MAX(last->input, 1) * p->channels * sizeof(float) : 0;
     node->run = run_pool;
     return !node->outputs[0]->count || plan_stretches(node, p);
 }
@@ -239,9 +272,26 @@ static bool compile_arguments(pd_node *node)
     return pd_output(node, 0, PD_INT64, &shape);
 }
 
+/* A few channels that come first, as in a model's input, are not worth transposing: each is an image of its own. */
 static pd_value *pool(pd_node *node, const char *op, pd_value *x)
 {
-    return pd_channels_first(node, PD_EMIT_WITH(node, op, node->attributes, pd_channels_last(node, x)));
+    int64_t perm[PD_MAX_RANK];
+
+    if (!x || x->shape.dims[1] > NARROW || pd_untransposed(x, perm))
+        return pd_channels_first(node, PD_EMIT_WITH(node, op, node->attributes, pd_channels_last(node, x)));
+
+    pd_shape shape = x->shape;
+
+    shape.dims[0] *= shape.dims[1];
+    shape.dims[1] = 1;
+
+    pd_value *planes = pd_channels_last(node, pd_reshape(node, x, &shape));
+    pd_value *y = PD_EMIT_WITH(node, op, node->attributes, planes);
+
+    shape = x->shape;
+    for (size_t axis = 2; y && axis < shape.rank; axis++)
+        shape.dims[axis] = y->shape.dims[axis - 1];
+    return pd_reshape(node, y, &shape);
 }
 
 static pd_value *lp_pool(pd_node *node, pd_value *x)

@@ -181,6 +181,18 @@ static pd_value *interpolate(pd_node *node, pd_value *x, size_t at, const resize
                         pd_constant(node, PD_UINT64, &PD_SHAPE((int64_t)starts[pixels]), taps));
 }
 
+/* Along the last axis, a vector would hold one float. Many rows repay moving that axis to the front. */
+static pd_value *interpolate_in_vectors(pd_node *node, pd_value *x, size_t at, const resize_method *method,
+                                        const resize_axis *axis)
+{
+    if (!x || pd_around_axis(&x->shape, at).inner > 1 || pd_around_axis(&x->shape, at).outer < 8)
+        return interpolate(node, x, at, method, axis);
+
+    unsigned others = ~(1U << at);
+
+    return pd_move_axes_back(node, interpolate(node, pd_move_axes_last(node, x, others), 0, method, axis), others);
+}
+
 /* Replaces the pixels that a crop takes from outside the image. */
 static pd_value *extrapolate(pd_node *node, pd_value *y, size_t at, const resize_method *method,
                              const resize_axis *axis)
@@ -216,7 +228,7 @@ static pd_value *resize(pd_node *node, pd_value *x, const resize_method *method,
 
         if (is_unchanged(&axes[at]) || (axes[at].output < axes[at].input) != (turn < rank))
             continue;
-        x = (method->interpolation == NEAREST ? pick_nearest : interpolate)(node, x, at, method, &axes[at]);
+        x = (method->interpolation == NEAREST ? pick_nearest : interpolate_in_vectors)(node, x, at, method, &axes[at]);
     }
     for (size_t at = 0; at < rank && method->coordinates == CROP; at++)
         if (!is_unchanged(&axes[at]))
