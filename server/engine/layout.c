@@ -57,6 +57,15 @@ bool pd_should_pass_transpose(const pd_node *node, const pd_value *leader, int64
     return true;
 }
 
+static pd_value *emit_once_more(pd_node *node, pd_value *const inputs[])
+{
+    node->graph->compiler->is_passing_transpose = true;
+
+    pd_value *result = pd_emit_again(node, inputs, 0);
+    node->graph->compiler->is_passing_transpose = false;
+    return result;
+}
+
 static pd_value *pass_elementwise(pd_node *node)
 {
     pd_value *inputs[3] = {0};
@@ -73,11 +82,7 @@ static pd_value *pass_elementwise(pd_node *node)
 
         inputs[i] = is_scalar ? input : pd_transpose_back(node, input, perm, node->outputs[0]->shape.rank);
     }
-    node->graph->compiler->is_passing_transpose = true;
-
-    pd_value *result = pd_emit_again(node, inputs, 0);
-    node->graph->compiler->is_passing_transpose = false;
-    return pd_transpose(node, result, perm);
+    return pd_transpose(node, emit_once_more(node, inputs), perm);
 }
 
 /* The first of the trailing axes that hold `depth` elements, if the transpose moves no others; else the rank. */
@@ -130,12 +135,14 @@ static pd_value *absorb_into_dense(pd_node *dense)
 
     pd_value *inputs[] = {pd_reshape(dense, source, &x->shape), permute_weights(dense, &transposed->shape, perm, first),
                           dense->inputs[PD_FUSED_BIAS], dense->inputs[PD_FUSED_RESIDUAL]};
-    return pd_emit_again(dense, inputs, 0);
+    return emit_once_more(dense, inputs);
 }
 
 pd_value *pd_pass_transposes(pd_node *node)
 {
+    if (node->graph->compiler->is_passing_transpose)
+        return NULL;
     if (node->op->flags & PD_OP_ELEMENTWISE)
-        return node->graph->compiler->is_passing_transpose ? NULL : pass_elementwise(node);
+        return pass_elementwise(node);
     return strcmp(node->op->name, "Dense") == 0 ? absorb_into_dense(node) : NULL;
 }

@@ -63,6 +63,7 @@ def test_binary_operators_broadcast(engine, shapes, is_constant):
     ]
     outputs = [getattr(g, op)(a, b) for op in names]
     outputs += [g.Sub(b, a), g.Pow(g.Abs(a), b), g.Mod(a, b, fmod=1), g.Where(g.Less(a, 0.0), b, a), g.Max(a, b, 0.5)]
+    outputs += [g.Where(g.Less(a, b), 1.0, a), g.Where(g.Less(a, b), b, 0.0), g.Where(g.Less(a, b), 1, 2)]
     check(engine, g.model(*outputs), *arrays)
 
 

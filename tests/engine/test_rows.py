@@ -1,5 +1,7 @@
 """The proof that lets a request be split into rows. Whatever it decides, the answer must be ONNX Runtime's."""
 
+import os
+
 import numpy as np
 import pytest
 from engine.graphs import Graph, assert_close, check, floats, reference
@@ -155,3 +157,53 @@ def test_rows_do_not_get_draws_of_their_own_where_the_model_shares_one(engine):
 def test_a_request_of_no_rows_is_no_samples(engine):
     g = Graph()
     assert engine.run(g.model(g.MatMul(g.input(["N", 2]), floats(2, 3))), [floats(0, 2)])[0].shape == (0, 3)
+
+
+def random_move(g, rng, x, dims):
+    """Apply one operator that may or may not keep rows apart. `dims` gives the shape of x for a number of rows."""
+    one, two = dims(1), dims(2)
+    rank, axis = len(one), int(rng.integers(len(one)))
+
+    def like_numpy(function):
+        return lambda rows: function(np.empty(dims(rows))).shape
+
+    def size(at):
+        return g.Shape(x, start=at, end=at + 1) if rng.integers(2) or one[at] != two[at] else one[at]
+
+    def reshape(sizes, function):
+        if rng.integers(2):
+            sizes[rng.integers(len(sizes))] = -1
+        return g.Reshape(x, shape(g, *sizes)), like_numpy(function)
+
+    sizes, order = [size(at) for at in range(rank)], rng.permutation(rank).tolist()
+    match rng.integers(9):
+        case 0 | 1:
+            return g.Transpose(x, perm=order), like_numpy(lambda a: a.transpose(order))
+        case 2 if axis + 1 < rank:
+            sizes[axis : axis + 2] = [g.Mul(shape(g, sizes[axis]), shape(g, sizes[axis + 1]))]
+            return reshape(sizes, lambda a: a.reshape(*a.shape[:axis], -1, *a.shape[axis + 2 :]))
+        case 3 if one[axis] % 2 == 0 and rank < 6:
+            step = rng.choice([1, -1])
+            sizes[axis : axis + 1] = [2, g.Div(shape(g, sizes[axis]), 2)][::step]
+            return reshape(sizes, lambda a: a.reshape(*a.shape[:axis], *[2, -1][::step], *a.shape[axis + 1 :]))
+        case 4:
+            return reshape([sizes[at] for at in order], lambda a: a.transpose(order))
+        case 5:
+            return g.Sub(x, g.ReduceMax(x, [axis])), dims
+        case 6:
+            return g.Concat(x, g.Abs(x), axis=axis), like_numpy(lambda a: np.concatenate([a, a], axis))
+        case 7:
+            return g.Flatten(x, axis=axis), like_numpy(lambda a: a.reshape(int(np.prod(a.shape[:axis])), -1))
+        case _:
+            return g.Add(x, g.Reshape(g.Transpose(x, perm=order), g.Shape(x))), dims
+
+
+def test_random_reshuffles_are_right_whether_split_or_not(engine):
+    rng, splits = np.random.default_rng(int(os.environ.get("PREDICTD_SEED", 0))), []
+    for _ in range(150):
+        g = Graph()
+        x, dims = g.input(["N", 4, 1, 2]), lambda rows: (rows, 4, 1, 2)
+        for _ in range(rng.integers(1, 6)):
+            x, dims = random_move(g, rng, x, dims)
+        splits.append(check(engine, g.model(x), floats(3, 4, 1, 2), imported=False).splits_rows)
+    assert 0.15 < np.mean(splits) < 0.85

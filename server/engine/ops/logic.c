@@ -5,18 +5,18 @@
 #include "engine/ops/elements.h"
 #include "engine/ops/integer.h"
 
-enum { SCALAR_PS = 700 };
+enum { ELEMENT_PS = 400 };
 
 typedef struct {
     pd_walk walk;
     pd_integer_op op;
 } comparison_params;
 
-static inline void compare_floats(const pd_line *line, pd_integer_op op)
+/* Inlined with constant steps, these loops are vectorised. */
+static inline void compare_floats(const pd_line *line, pd_integer_op op, size_t a_step, size_t b_step)
 {
-    const float *a = (const float *)line->in[0], *b = (const float *)line->in[1];
-    size_t a_step = line->axis->in[0] != 0, b_step = line->axis->in[1] != 0;
-    bool *y = (bool *)line->out;
+    const float *restrict a = (const float *)line->in[0], *restrict b = (const float *)line->in[1];
+    uint8_t *restrict y = line->out;
 
     for (size_t i = 0, count = line->count; i < count; i++) {
         float left = a[i * a_step], right = b[i * b_step];
@@ -26,7 +26,14 @@ static inline void compare_floats(const pd_line *line, pd_integer_op op)
 
 static bool comparison_line(const pd_walk *walk, const pd_line *line, pd_error *err)
 {
-    compare_floats(line, ((const comparison_params *)walk)->op);
+    pd_integer_op op = ((const comparison_params *)walk)->op;
+
+    if (!line->axis->in[0])
+        compare_floats(line, op, 0, 1);
+    else if (!line->axis->in[1])
+        compare_floats(line, op, 1, 0);
+    else
+        compare_floats(line, op, 1, 1);
     return true;
 }
 
@@ -43,7 +50,7 @@ static bool compile_comparison(pd_node *node)
     if (!params || !pd_elementwise_output(node, 2, PD_BOOL))
         return false;
     params->op = op;
-    return pd_walk_broadcast(node, &params->walk, 2, comparison_line, SCALAR_PS);
+    return pd_walk_broadcast(node, &params->walk, 2, comparison_line, ELEMENT_PS);
 }
 
 static bool compile_greater(pd_node *node)
@@ -96,31 +103,47 @@ static bool compile_not(pd_node *node)
     return pd_elementwise_result(node, PD_EMIT(node, "Xor", x, pd_constant_like(node, x, -1)));
 }
 
-static inline void choose(const pd_line *line, size_t size)
+static inline void choose_words(const pd_line *line, size_t a_step, size_t b_step)
 {
-    const uint8_t *condition = line->in[0], *a = line->in[1], *b = line->in[2];
-    pd_walk_axis axis = *line->axis;
-    uint8_t *y = line->out;
+    const uint8_t *restrict condition = line->in[0];
+    const uint32_t *restrict a = (const uint32_t *)line->in[1], *restrict b = (const uint32_t *)line->in[2];
+    uint32_t *restrict y = (uint32_t *)line->out;
 
-    for (ptrdiff_t i = 0, count = (ptrdiff_t)line->count; i < count; i++) {
-        uint64_t if_true = 0, if_false = 0, mask = 0 - (uint64_t)(condition[i * axis.in[0]] != 0);
+    for (size_t i = 0, count = line->count; i < count; i++) {
+        uint32_t mask = 0 - (uint32_t)(condition[i] != 0);
+        y[i] = (a[i * a_step] & mask) | (b[i * b_step] & ~mask);
+    }
+}
 
-        memcpy(&if_true, a + i * axis.in[1], size);
-        memcpy(&if_false, b + i * axis.in[2], size);
-        memcpy(y + i * (ptrdiff_t)size, &(uint64_t){(if_true & mask) | (if_false & ~mask)}, size);
+static inline void choose_any(const pd_line *line, size_t size)
+{
+    const pd_walk_axis *axis = line->axis;
+
+    for (ptrdiff_t i = 0; i < (ptrdiff_t)line->count; i++) {
+        size_t taken = line->in[0][i * axis->in[0]] ? 1 : 2;
+        memcpy(line->out + i * axis->out, line->in[taken] + i * axis->in[taken], size);
     }
 }
 
 static bool where_line(const pd_walk *walk, const pd_line *line, pd_error *err)
 {
+    const ptrdiff_t *strides = line->axis->in;
     size_t taken = *line->in[0] ? 1 : 2;
 
-    if (line->axis->in[0] == 0 && line->axis->in[taken]) /* as with a mask over time steps */
+    if (!strides[0] && strides[taken]) /* as with a mask over time steps */
         memcpy(line->out, line->in[taken], line->count * (size_t)line->axis->out);
-    else if (line->axis->out == sizeof(float))
-        choose(line, sizeof(float));
+    else if (line->axis->out != sizeof(uint32_t))
+        choose_any(line, (size_t)line->axis->out);
+    else if (!strides[0])
+        choose_any(line, sizeof(uint32_t));
+    else if (strides[1] && strides[2])
+        choose_words(line, 1, 1);
+    else if (strides[1])
+        choose_words(line, 1, 0);
+    else if (strides[2])
+        choose_words(line, 0, 1);
     else
-        choose(line, (size_t)line->axis->out);
+        choose_words(line, 0, 0);
     return true;
 }
 
@@ -130,7 +153,7 @@ static bool compile_where(pd_node *node)
     pd_walk *walk = pd_params(node, sizeof *walk);
 
     return walk && pd_require_type(node, 0, PD_BOOL) && pd_require_type(node, 2, dtype) &&
-           pd_elementwise_output(node, 3, dtype) && pd_walk_broadcast(node, walk, 3, where_line, SCALAR_PS);
+           pd_elementwise_output(node, 3, dtype) && pd_walk_broadcast(node, walk, 3, where_line, ELEMENT_PS);
 }
 
 #define BINARY_OP(name, compile, op)                                        \
