@@ -5,7 +5,7 @@ add_dependencies(pd_import_launch predictd-import)
 # HDF5 is linked statically: its shared library loads over thirty others, which triples the program's start-up.
 pkg_check_modules(import_libraries REQUIRED IMPORTED_TARGET json-c libzip)
 pkg_check_modules(hdf5 REQUIRED hdf5)
-foreach(name hdf5_hl hdf5 sz aec z)
+foreach(name hdf5 sz aec z)
   find_library(STATIC_${name} lib${name}.a HINTS ${hdf5_LIBRARY_DIRS} REQUIRED)
   list(APPEND hdf5_archives ${STATIC_${name}})
 endforeach()

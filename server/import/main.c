@@ -1,12 +1,14 @@
 /* predictd-import: a model file in, flat ONNX out. */
 #include <argp.h>
 #include <ctype.h>
+#include <locale.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "common/text.h"
 #include "import/import.h"
 #include "import/keras/keras.h"
 #include "import/launch.h"
@@ -102,9 +104,8 @@ static void limit_memory(size_t memory)
 /* Names in the message come from the file, and must not break the line or steer a terminal. */
 static void print_line(char *message)
 {
-    for (char *c = message; *c; c++)
-        if (iscntrl((unsigned char)*c))
-            *c = '?';
+    setlocale(LC_CTYPE, "C.UTF-8");
+    pd_text_make_printable(message);
     fprintf(stderr, "%s\n", message);
 }
 

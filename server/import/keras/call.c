@@ -1,7 +1,8 @@
 #include "import/keras/call.h"
 
 /* What Keras and TensorFlow call the first parameter of their layers and functions. */
-#define FIRST_PARAMETER "inputs|input|x|x1|a|data|query|sequences|tensor|input_tensor|features|logits|xs|values|images"
+#define FIRST_PARAMETER \
+    "inputs|input|self|x|x1|a|data|query|sequences|tensor|input_tensor|features|logits|xs|values|images"
 
 pd_item *pd_option(pd_call *call, const char *keys)
 {

@@ -1,7 +1,6 @@
 #include "import/keras/h5.h"
 
 #include <hdf5.h>
-#include <hdf5_hl.h>
 #include <stdlib.h>
 
 #include "import/graph/ops.h"
@@ -53,15 +52,51 @@ static void list_paths(pd_hdf5 *file)
     }
 }
 
+/* With these, each of HDF5's copies of the image is the image itself. H5LTopen_file_image does the same, but leaks. */
+static void *lend_image(size_t size, H5FD_file_image_op_t op, void *image)
+{
+    return image;
+}
+
+static void *skip_copy(void *to, const void *from, size_t size, H5FD_file_image_op_t op, void *image)
+{
+    return to == from ? to : NULL;
+}
+
+static herr_t keep_image(void *copy, H5FD_file_image_op_t op, void *image)
+{
+    return 0;
+}
+
+static void *share_context(void *image)
+{
+    return image;
+}
+
+static herr_t keep_context(void *image)
+{
+    return 0;
+}
+
+static hid_t open_image(pd_job *job, pd_bytes image)
+{
+    H5FD_file_image_callbacks_t lending = {lend_image,    skip_copy,    NULL,      keep_image,
+                                           share_context, keep_context, image.data};
+    const hid_t access = own(job, H5Pcreate(H5P_FILE_ACCESS));
+
+    check(job, H5Pset_fapl_core(access, PD_KIB, false) >= 0 && H5Pset_file_image_callbacks(access, &lending) >= 0 &&
+                   H5Pset_file_image(access, image.data, image.size) >= 0);
+    /* HDF5 insists on a name that no file has. */
+    return own(job, H5Fopen("/dev/null/image", H5F_ACC_RDONLY, access));
+}
+
 pd_hdf5 *pd_hdf5_open(pd_job *job, pd_bytes image)
 {
     H5dont_atexit();
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
     H5PLset_loading_state(0);
 
-    const hid_t id =
-        H5LTopen_file_image(image.data, image.size, H5LT_FILE_IMAGE_DONT_COPY | H5LT_FILE_IMAGE_DONT_RELEASE);
-    pd_hdf5 *file = PD_NEW(job, pd_hdf5, .job = job, .id = own(job, id));
+    pd_hdf5 *file = PD_NEW(job, pd_hdf5, .job = job, .id = open_image(job, image));
     list_paths(file);
     return file;
 }

@@ -6,7 +6,7 @@
 #include "import/keras/model.h"
 #include "import/keras/weights.h"
 
-static pd_layer *read_model(pd_job *job, pd_bytes config, const char *version)
+static pd_layer *read_model(pd_job *job, pd_bytes config, const char *version, bool is_archive)
 {
     pd_keras *keras = PD_NEW(job, pd_keras, .job = job, .builder = pd_builder_new(job), .batch = PD_FREE);
     char *rest;
@@ -14,12 +14,16 @@ static pd_layer *read_model(pd_job *job, pd_bytes config, const char *version)
 
     if (major < 2 || major > 3 || minor < 0 || minor > 99)
         pd_refuse(job, "it was saved by Keras version \"%s\", and predictd reads versions 2 and 3", version);
+    keras->is_archive = is_archive;
     keras->version = (int)PD_KERAS(major, minor);
     keras->is_standalone = keras->version < PD_KERAS(2, 4) && !strstr(version, "-tf");
 
     pd_layer *model = pd_read_layer(keras, pd_parse_json(job, config));
     if (!pd_is_among(model->class_name, "Sequential|Functional|Model"))
         pd_refuse(job, "it holds a lone %s, not a model; wrap that in keras.Sequential", model->class_name);
+    if (pd_model_inputs(model).count == 0)
+        pd_refuse(job,
+                  "it was saved before it was built; begin it with keras.Input, or call it once, and save it again");
     return model;
 }
 
@@ -30,9 +34,6 @@ static pd_values add_inputs(pd_layer *model)
     const pd_ports ports = pd_model_inputs(model);
     pd_values inputs = {0};
 
-    if (ports.count == 0)
-        pd_refuse(keras->job,
-                  "it was saved before it was built; begin it with keras.Input, or call it once, and save it again");
     keras->saved_batch = ports.at[0].shape.dims[0];
     for (size_t i = 0; i < ports.count; i++) {
         pd_shape shape = ports.at[i].shape;
@@ -79,7 +80,8 @@ static Onnx__ModelProto *convert(pd_layer *model)
 
 Onnx__ModelProto *pd_keras_from_parts(pd_job *job, pd_bytes config, pd_bytes metadata, pd_bytes weights)
 {
-    pd_layer *model = read_model(job, config, pd_as_text(pd_get(pd_parse_json(job, metadata), "keras_version"), ""));
+    pd_layer *model =
+        read_model(job, config, pd_as_text(pd_get(pd_parse_json(job, metadata), "keras_version"), ""), true);
 
     pd_load_weights_by_path(model, pd_hdf5_open(job, weights));
     return convert(model);
@@ -98,7 +100,7 @@ Onnx__ModelProto *pd_keras_from_hdf5(pd_job *job, pd_bytes file)
 
     const pd_bytes json = {(uint8_t *)config.at[0], strlen(config.at[0])};
     pd_layer *model = read_model(
-        job, json, version.count && pd_is_text(job, version.at[0], strlen(version.at[0])) ? version.at[0] : "");
+        job, json, version.count && pd_is_text(job, version.at[0], strlen(version.at[0])) ? version.at[0] : "", false);
     pd_load_weights_in_order(model, hdf5);
     return convert(model);
 }

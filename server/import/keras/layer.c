@@ -70,27 +70,42 @@ static void declare(pd_layer *layer)
         refuse_quantized(layer);
     declare_activation(layer, "activation");
     declare_activation(layer, "recurrent_activation");
+    layer->is_declared = true;
+}
+
+/* A shared layer is written out in full each time, with an id. An archive may leave that off the first time. */
+static pd_layer *find_shared(pd_layer *layer, const pd_item *spec)
+{
+    pd_keras *keras = layer->keras;
+    const double id = pd_as_number(pd_get(spec, "shared_object_id"), 0);
+    const char *identity = id == 0 ? layer->subject : pd_format(keras->job, "%.0f %s", id, layer->subject);
+    pd_layer *earlier = id == 0 ? NULL : pd_map_get(&keras->layers, identity);
+
+    if (id != 0 && !earlier && keras->is_archive)
+        earlier = pd_map_get(&keras->layers, layer->subject);
+    if (earlier && !earlier->is_declared)
+        earlier = NULL; /* nothing contains itself */
+    pd_map_put(keras->job, &keras->layers, identity, earlier ? earlier : layer);
+    return earlier;
 }
 
 pd_layer *pd_read_layer(pd_keras *keras, const pd_item *spec)
 {
     pd_job *job = keras->job;
     const char *outer_subject = job->subject;
-    const double id = pd_as_number(pd_get(spec, "shared_object_id"), 0);
     pd_layer *layer = PD_NEW(job, pd_layer, .keras = keras, .config = pd_get(spec, "config"));
 
     layer->class_name = pd_as_text(pd_get(spec, "class_name"), "");
     layer->name = pd_as_text(pd_get(spec, "name"), pd_as_text(pd_get(layer->config, "name"), "model"));
-    const char *identity = id != 0 ? pd_format(job, "%.0f %s", id, layer->name) : "";
-    if (pd_map_get(&keras->shared, identity))
-        return pd_map_get(&keras->shared, identity);
+    layer->subject = pd_format(job, "layer \"%s\" (%s)", layer->name, layer->class_name);
+    pd_layer *shared = find_shared(layer, spec);
+    if (shared)
+        return shared;
 
-    job->subject = layer->subject = pd_format(job, "layer \"%s\" (%s)", layer->name, layer->class_name);
+    job->subject = layer->subject;
     layer->is_trainable = pd_as_flag(pd_get(layer->config, "trainable"), true);
     layer->type = find_type(layer, pd_as_text(pd_get(spec, "module"), ""));
     declare(layer);
-    if (id != 0)
-        pd_map_put(job, &keras->shared, identity, layer);
     job->subject = outer_subject;
     return layer;
 }
@@ -135,7 +150,6 @@ void pd_add_part(pd_layer *layer, const char *path, pd_layer *part)
 void pd_add_parts(pd_layer *layer, const char *folder, const pd_item *specs)
 {
     pd_job *job = layer->keras->job;
-    pd_map taken = {0};
 
     if (specs->kind != PD_ITEM_LIST || specs->count == 0)
         pd_refuse(job, "its configuration lists no %s; if it is a subclass, " PD_EXPORT_ADVICE, folder);
@@ -144,7 +158,7 @@ void pd_add_parts(pd_layer *layer, const char *folder, const pd_item *specs)
         const char *class_name = pd_copy(job, part->type->names, strcspn(part->type->names, "|"));
         const char *path = pd_format(job, "%s/%s", folder, pd_snake_case(job, class_name));
 
-        pd_add_part(layer, pd_map_unique(job, &taken, path), part);
+        pd_add_part(layer, path, part);
         layer->parts[layer->part_count - 1].spec = &specs->items[i];
     }
 }

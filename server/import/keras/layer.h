@@ -23,7 +23,8 @@ typedef struct {
     int version;                     /* of the Keras that saved it, whose behaviour is the one to match */
     bool is_standalone;              /* Keras 2 from before it became a part of TensorFlow */
     int64_t batch, saved_batch;      /* the batch's symbol; the size that the file fixes it at, or PD_FREE */
-    pd_map shared;                   /* layers that occur twice, by the id that Keras gave them */
+    bool is_archive;                 /* and not an .h5 file */
+    pd_map layers;                   /* those read so far, to recognise shared ones */
     pd_values states_in, states_out; /* of stateful layers */
 } pd_keras;
 
@@ -58,7 +59,7 @@ struct pd_layer {
     const char *name, *class_name, *subject;
     const pd_item *config;
     bool is_function; /* an operation of Keras 3, whose configuration holds its arguments */
-    bool is_trainable, is_loaded, has_state;
+    bool is_trainable, is_declared, is_loaded, has_state;
     pd_variable *variables;
     size_t variable_count;
     pd_layer_part *parts; /* the layers inside it */
@@ -102,7 +103,7 @@ void pd_declare_kernel_and_bias(pd_layer *layer);
 
 void pd_add_part(pd_layer *layer, const char *path, pd_layer *part);
 
-/* Adds each layer of a list, at the path that Keras counts out for it below `folder`. */
+/* Adds each layer of a list, at a path below `folder` that is named after its class. */
 void pd_add_parts(pd_layer *layer, const char *folder, const pd_item *specs);
 
 /* These return NULL for what was not declared. */

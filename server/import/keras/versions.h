@@ -6,15 +6,14 @@
 
 /* Each is the first version in which its name holds. */
 enum {
-    PD_MERGES_UNITE_MASKS = PD_KERAS(3, 6), /* before, a step had to be data in every input */
-    PD_CONCATENATE_UNITES_MASKS = PD_KERAS(3, 6),
-    PD_ATTENTION_CLEARS_MASKS = PD_KERAS(3, 7), /* MultiHeadAttention takes them off its inputs, for later layers too */
-    PD_RESIZING_KEEPS_TYPE = PD_KERAS(3, 7),
-    PD_RANDOM_CROP_RESTS = PD_KERAS(3, 9), /* at inference */
-    PD_SOFTMAX_ZEROES_MASKED = PD_KERAS(3, 11),
+    PD_MERGES_UNITE_MASKS = PD_KERAS(3, 4),     /* before, a step had to be data in every input */
+    PD_RESIZING_KEEPS_TYPE = PD_KERAS(3, 6),    /* before, it made floats of integers */
+    PD_ATTENTION_CLEARS_MASKS = PD_KERAS(3, 8), /* MultiHeadAttention's inputs lose theirs, for later layers too */
+    PD_RANDOM_CROP_RESTS = PD_KERAS(3, 8),      /* at inference */
+    PD_SOFTMAX_ZEROES_MASKED = PD_KERAS(3, 10),
     PD_ATTENTION_ZEROES_MASKED = PD_KERAS(3, 16),
     PD_WRAPPERS_DROP_MASKS = PD_KERAS(3, 16),
-    PD_TRAINING_IS_EXPLICIT = PD_KERAS(3, 16), /* before, Keras 3 recorded a layer's default as if it had been passed */
+    PD_TRAINING_IS_EXPLICIT = PD_KERAS(3, 16), /* before, Keras 3 recorded a layer's default as if it were passed */
 };
 
 #endif

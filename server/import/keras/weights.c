@@ -4,6 +4,7 @@ typedef struct {
     pd_job *job;
     pd_hdf5 *file;
     pd_map paths; /* from the usual spelling to the file's */
+    pd_map taken;
 } archive;
 
 static noreturn void refuse_count(const pd_layer *layer, size_t found, size_t expected)
@@ -47,14 +48,40 @@ static void load_variables(archive *a, pd_layer *layer, const char *path)
         layer->variables[i].value = pd_hdf5_array(a->file, find_variable(a, path, i), layer->keras->builder);
 }
 
+/* Parts of one class are numbered: dense, dense_1 and so on. */
+static const char *next_path(archive *a, const char *owner, const pd_layer_part *part)
+{
+    return pd_map_unique(a->job, &a->taken, pd_format(a->job, "%s/%s", owner, part->path));
+}
+
+static void expect_no_weights(archive *a, const char *path, const pd_layer *layer)
+{
+    if (pd_map_get(&a->paths, path))
+        pd_refuse(a->job, "two layers named \"%s\" cannot be told apart; give them different names", layer->name);
+}
+
+/* A shared layer is stored where it first occurs. Keras 3 numbers it again where it recurs, Keras 2 does not. */
 static void load_by_path(archive *a, pd_layer *layer, const char *path)
 {
-    if (layer->is_loaded || layer->is_function)
-        return;
+    bool *is_unnumbered = pd_alloc(a->job, layer->part_count, sizeof *is_unnumbered);
+
     layer->is_loaded = true;
     load_variables(a, layer, path);
+    for (size_t i = 0; i < layer->part_count; i++) {
+        const pd_layer_part *part = &layer->parts[i];
+
+        if (part->layer->is_function)
+            continue;
+        if (!part->layer->is_loaded)
+            load_by_path(a, part->layer, next_path(a, path, part));
+        else if (pd_is_keras_3(layer->keras))
+            expect_no_weights(a, next_path(a, path, part), part->layer);
+        else
+            is_unnumbered[i] = true;
+    }
     for (size_t i = 0; i < layer->part_count; i++)
-        load_by_path(a, layer->parts[i].layer, pd_format(a->job, "%s/%s", path, layer->parts[i].path));
+        if (is_unnumbered[i])
+            expect_no_weights(a, next_path(a, path, &layer->parts[i]), layer->parts[i].layer);
 }
 
 void pd_load_weights_by_path(pd_layer *model, pd_hdf5 *file)
@@ -84,23 +111,22 @@ static void list_variable(variable_list *list, pd_variable *variable)
     PD_APPEND(list->job, list->at, list->count, variable);
 }
 
-/* Keras's trainable_weights, non_trainable_weights or weights. A frozen layer counts all of its own as untrained. */
+/* Keras's trainable_weights or non_trainable_weights. Freezing a model freezes its layers, but some may have been
+ * thawed since. Keras 3 goes by each layer; Keras 2 counts the thawed as untrained, but lists them first. */
 static void list_variables(variable_list *list, pd_layer *layer, selection wanted)
 {
     if (pd_as_int(pd_get(layer->config, "lora_rank"), 0) > 0) {
         list->job->subject = layer->subject;
         pd_refuse(list->job, "its LoRA weights are not merged in an .h5 file; save the model as .keras");
     }
-    if (!layer->is_trainable && wanted == TRAINED)
-        return;
-    if (!layer->is_trainable && layer->part_count > 0 && !pd_is_keras_3(layer->keras))
+    if (!layer->is_trainable && !pd_is_keras_3(layer->keras)) {
+        if (wanted == TRAINED)
+            return;
         for (size_t i = 0; i < layer->part_count; i++)
             list_variables(list, layer->parts[i].layer, TRAINED);
-    else if (!layer->is_trainable)
-        wanted = BOTH;
-
+    }
     for (size_t i = 0; i < layer->variable_count; i++)
-        if (wanted & (layer->variables[i].is_trained ? TRAINED : UNTRAINED))
+        if (wanted & (layer->is_trainable && layer->variables[i].is_trained ? TRAINED : UNTRAINED))
             list_variable(list, &layer->variables[i]);
     for (size_t i = 0; i < layer->part_count; i++)
         list_variables(list, layer->parts[i].layer, wanted);
@@ -130,7 +156,7 @@ static void load_in_order(pd_layer *layer, pd_hdf5 *file)
     const pd_texts names = read_weight_names(file, group);
     variable_list list = {job};
 
-    list_variables(&list, layer, TRAINED);
+    list_variables(&list, layer, !layer->is_trainable && pd_is_keras_3(layer->keras) ? BOTH : TRAINED);
     list_variables(&list, layer, UNTRAINED);
     if (names.count != list.count)
         refuse_count(layer, names.count, list.count);

@@ -6,7 +6,7 @@
 
 static pd_value *second(pd_call *call)
 {
-    return pd_operand(call, 1, "x2|y|b|bias");
+    return pd_operand(call, 1, "x2|y|b|other|bias");
 }
 
 static pd_value *of_float(pd_call *call)

@@ -92,6 +92,37 @@ static pd_value *convert_transposed(pd_call *call)
     return finish(call, pd_set_ints(pd_set_ints(y, "pads", 2 * rank, cuts), "output_padding", rank, extras));
 }
 
+/* The axis becomes two: the windows, and the elements of each. */
+static pd_value *cut_windows(pd_value *x, size_t axis, int64_t size, int64_t stride)
+{
+    const int64_t count = (pd_dim(x, axis) - size + stride) / stride;
+
+    if (count < 1)
+        pd_refuse(pd_job_of(x), "it needs an input of a fixed size, no smaller than its window");
+    pd_value *starts = pd_unsqueeze(pd_scale(pd_range(x->builder, count), (double)stride), 1);
+    return pd_gather(x, axis, pd_add(starts, pd_range(x->builder, size)));
+}
+
+/* Keras 2's convolution with a kernel for each position: [positions, window * channels, filters]. */
+static pd_value *convert_local(pd_call *call)
+{
+    const size_t rank = call->type->rank;
+    const pd_window window = pd_read_window(call, pd_as_sizes(pd_option(call, "kernel_size"), rank, 1));
+    pd_value *x = pd_input(call);
+
+    if (pd_as_int(pd_option(call, "implementation"), 1) != 1 || pd_is_channels_first(call))
+        pd_refuse(call->job, "only implementation=1 with the channels last is supported; " PD_EXPORT_ADVICE);
+    pd_expect_rank(x, rank + 2);
+    for (size_t axis = 0; axis < rank; axis++)
+        x = pd_move_axis(cut_windows(x, 1 + 2 * axis, window.size.dims[axis], window.strides.dims[axis]), 1 + 2 * axis,
+                         1 + axis);
+
+    pd_value *kernel = pd_variable_of(call->layer, "kernel", 3);
+    const pd_shape shape = pd_join_shapes(call->job, pd_subshape(x->shape, 0, rank + 1), PD_DIMS(pd_dim(kernel, 2)));
+    pd_value *y = pd_matmul(pd_reshape(x, PD_DIMS(pd_dim(x, 0), pd_dim(kernel, 0), 1, pd_dim(kernel, 1))), kernel);
+    return pd_activate(call, call->layer, "activation", pd_add(pd_reshape(y, shape), pd_weights(call->layer, "bias")));
+}
+
 const pd_layer_type pd_convolution_layers[] = {
     {"Conv1D", convert_conv, pd_declare_kernel_and_bias, .rank = 1},
     {"Conv2D", convert_conv, pd_declare_kernel_and_bias, .rank = 2},
@@ -103,5 +134,7 @@ const pd_layer_type pd_convolution_layers[] = {
     {"DepthwiseConv2D", convert_depthwise, pd_declare_kernel_and_bias, .rank = 2},
     {"SeparableConv1D", convert_separable, declare_separable, .rank = 1},
     {"SeparableConv2D", convert_separable, declare_separable, .rank = 2},
+    {"LocallyConnected1D", convert_local, pd_declare_kernel_and_bias, .rank = 1},
+    {"LocallyConnected2D", convert_local, pd_declare_kernel_and_bias, .rank = 2},
     {0},
 };

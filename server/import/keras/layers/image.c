@@ -151,7 +151,9 @@ static pd_value *convert_random_crop(pd_call *call)
 {
     pd_value *x = pd_skip_augmentation(call);
 
-    return call->keras->version >= PD_RANDOM_CROP_RESTS ? x : fit(call);
+    if (pd_is_keras_3(call->keras) && call->keras->version < PD_RANDOM_CROP_RESTS)
+        pd_refuse(call->job, "it is not supported in files from Keras 3.0 to 3.7; take it out of the model");
+    return pd_is_keras_3(call->keras) ? x : fit(call);
 }
 
 const pd_layer_type pd_image_layers[] = {

@@ -106,7 +106,7 @@ static pd_value *column_mask(pd_call *call, pd_value *x, pd_value *mask, const c
 
 static pd_value *convert_concatenate(pd_call *call)
 {
-    const char *reduction = call->keras->version >= PD_CONCATENATE_UNITES_MASKS ? "ReduceMax" : "ReduceMin";
+    const char *reduction = unites_masks(call) ? "ReduceMax" : "ReduceMin";
     const int64_t axis = pd_as_int(pd_option(call, "axis"), -1);
     const pd_values inputs = pd_inputs(call);
     pd_value *y = pd_concat(inputs, axis);

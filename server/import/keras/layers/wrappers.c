@@ -129,6 +129,8 @@ static pd_value *convert_spectral(pd_call *call)
 
 static void declare_spectral(pd_layer *layer)
 {
+    if (layer->keras->is_archive)
+        pd_declare(layer, "kernel"); /* a second copy of the inner layer's */
     pd_declare_untrained(layer, "vector_u");
     declare_wrapper(layer);
 }

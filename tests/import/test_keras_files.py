@@ -1,0 +1,132 @@
+"""Keras files written by hand, as old versions, other systems or accidents leave them. Needs no Keras."""
+
+import io
+import json
+import random
+import zipfile
+
+import h5py
+import numpy as np
+import pytest
+
+from .support import assert_agree, run_in_onnxruntime
+
+KERNEL, BIAS = np.arange(6, dtype="float32").reshape(2, 3) / 5, np.float32([1, -2, 0.5])
+X = np.float32([[1, -1], [0.5, 2]])
+DENSE = {"class_name": "Dense", "config": {"name": "head", "trainable": True, "batch_input_shape": [None, 2]}}
+SEQUENTIAL = {"class_name": "Sequential", "config": {"layers": [DENSE]}}
+
+
+def hdf5(fill):
+    image = io.BytesIO()
+    with h5py.File(image, "w") as file:
+        fill(file)
+    return image.getvalue()
+
+
+def archive(config=SEQUENTIAL, weights=None, version="3.3.3", folder=""):
+    weights = weights or {"layers/dense/vars/0": KERNEL, "layers/dense/vars/1": BIAS}
+    image = io.BytesIO()
+    with zipfile.ZipFile(image, "w", zipfile.ZIP_DEFLATED) as file:
+        file.writestr(f"{folder}config.json", config if isinstance(config, str) else json.dumps(config))
+        file.writestr(f"{folder}metadata.json", json.dumps({"keras_version": version}))
+        file.writestr(f"{folder}model.weights.h5", hdf5(lambda h5: h5.update(weights)))
+    return image.getvalue()
+
+
+def legacy(config=SEQUENTIAL, version="2.2.4", add_kernel=None, names=None):
+    def fill(file):
+        file.attrs.update(model_config=np.bytes_(json.dumps(config)), keras_version=np.bytes_(version))
+        group = file.create_group("model_weights/head")
+        group.attrs.update(names or {"weight_names": np.array([b"kernel", b"bias"])})
+        group["bias"] = BIAS
+        (add_kernel or (lambda group: group.update(kernel=KERNEL)))(group)
+
+    return hdf5(fill)
+
+
+def functional(*nodes, output="head"):
+    entry = {"class_name": "InputLayer", "name": "x", "config": {"batch_input_shape": [None, 2]}}
+    layers = [entry, {**DENSE, "name": "head", "inbound_nodes": list(nodes)}]
+    ports = {"input_layers": [["x", 0, 0]], "output_layers": [[output, 0, 0]]}
+    return {"class_name": "Model", "config": {"layers": layers, **ports}}
+
+
+def renamed(prefix):
+    return {f"{prefix}/vars/0": KERNEL, f"{prefix}/vars/1": BIAS}
+
+
+SOUND = {
+    "archive": archive(),
+    "archive zipped again with its folder": archive(folder="model/"),
+    "archive from Windows": archive(weights=renamed("layers\\dense"), version="2.15.0"),
+    "archive from Keras 2.13": archive(weights=renamed("_layer_checkpoint_dependencies/dense"), version="2.13.1"),
+    "bare list of layers": legacy({"class_name": "Sequential", "config": [DENSE]}, "2.0.5"),
+    "nodes without keywords": legacy(functional([["x", 0, 0]]), "2.0.0"),
+    "names in pieces": legacy(names={"weight_names0": [b"kernel"], "weight_names1": [b"bias"]}),
+    "compressed, big-endian doubles": legacy(
+        add_kernel=lambda group: group.create_dataset("kernel", data=KERNEL.astype(">f8"), compression="gzip")
+    ),
+}
+
+UNSOUND = {
+    "Keras version": legacy(version="1.2.2"),
+    "truncated": legacy()[:-200],
+    "zip archive is truncated": archive()[:-20],
+    "cannot be read as JSON": archive(json.dumps(SEQUENTIAL)[:-2]),
+    "nesting too deep": archive("[" * 10_000),
+    "has 1 arrays": archive(weights={"layers/dense/vars/0": KERNEL}),
+    "has 3 arrays": archive(weights={**renamed("layers/dense"), "layers/dense/vars/2": BIAS}),
+    "do not fit": archive(weights={"layers/dense/vars/0": np.ones((5, 3)), "layers/dense/vars/1": BIAS}),
+    "depends on itself": legacy(functional([["head", 0, 0, {}]])),
+    'layer "tail" that it does not have': legacy(functional([["x", 0, 0, {}]], output="tail")),
+    'argument "surprise"': legacy(functional([["x", 0, 0, {"surprise": 1}]])),
+    "memory limit": legacy(add_kernel=lambda group: group.create_dataset("kernel", (10**6, 10**6), "f4", chunks=True)),
+    "architecture": hdf5(lambda file: file.update(renamed("layers/dense"))),
+}
+
+
+@pytest.mark.parametrize("name", SOUND)
+def test_every_layout_gives_the_same_model(importer, name):
+    assert_agree(run_in_onnxruntime(importer.convert(SOUND[name]), [X]), [X @ KERNEL + BIAS])
+
+
+@pytest.mark.parametrize("words", UNSOUND)
+def test_unsound_files_are_refused_with_the_cause(importer, words):
+    assert words in importer.refusal(UNSOUND[words])
+
+
+@pytest.mark.parametrize("way", ["link", "storage", "virtual"])
+def test_weights_never_come_from_another_file(importer, tmp_path, way):
+    other, raw = tmp_path / "other.h5", tmp_path / "other.bin"
+    other.write_bytes(hdf5(lambda file: file.update(kernel=KERNEL)))
+    raw.write_bytes(KERNEL.tobytes())
+    layout = h5py.VirtualLayout(KERNEL.shape, "f4")
+    layout[:] = h5py.VirtualSource(other, "kernel", KERNEL.shape)
+    add_kernel = {
+        "link": lambda group: group.update(kernel=h5py.ExternalLink(other, "kernel")),
+        "storage": lambda group: group.create_dataset("kernel", KERNEL.shape, "f4", external=raw),
+        "virtual": lambda group: group.create_virtual_dataset("kernel", layout),
+    }[way]
+
+    assert ("not in the file" if way == "link" else "another file") in importer.refusal(legacy(add_kernel=add_kernel))
+
+
+def test_damaged_member_is_noticed(importer):
+    damaged = bytearray(archive())
+    damaged[damaged.rindex(b"PK\x01\x02") + 16] ^= 1  # the weights' checksum
+    assert "damaged" in importer.refusal(bytes(damaged))
+
+
+def scramble(item, draw):
+    if draw.random() < 0.04:
+        return draw.choice([None, -1, 0, 2**40, 0.5, "", "x", [], [[]], {}, True, [None], ["x", 7, -1]])
+    if isinstance(item, dict):
+        return {key: scramble(value, draw) for key, value in item.items()}
+    return [scramble(value, draw) for value in item] if isinstance(item, list) else item
+
+
+def test_scrambled_configurations_are_converted_or_refused(importer):
+    draw = random.Random(0)
+    results = [importer.run(archive(scramble(functional([["x", 0, 0, {}]]), draw), version="2.15")) for _ in range(40)]
+    assert {(done.returncode, done.stderr.count(b"\n")) for done in results} == {(0, 0), (1, 1)}
