@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "common/clock.h"
-#include "common/file.h"
+#include "import/launch.h"
 #include "loadtest/bench/engine_runner.h"
 #include "loadtest/bench/ort.h"
 #include "loadtest/bench/race.h"
@@ -34,7 +34,7 @@ typedef struct {
 static bool set_up(field *all, const char *path, size_t rows, pd_isa isa, pd_error *err)
 {
     pd_bytes onnx = {0};
-    const bool is_loaded = pd_file_read(path, 2 * PD_GIB, &onnx, err) &&
+    const bool is_loaded = pd_import_file(path, &pd_default_import_limits, &onnx, err) &&
                            bench_engine_load(&all->engines[OURS], onnx, &(pd_engine_options){.isa = isa}, err) &&
                            bench_engine_load(&all->engines[BLAS], onnx, &(pd_engine_options){PD_MATH_BLAS, isa}, err);
 

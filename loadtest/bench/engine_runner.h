@@ -16,7 +16,7 @@ typedef struct {
     pd_run run;
 } bench_engine;
 
-/* `onnx` must be flat, as most files are. */
+/* `onnx` is what the import program gave. */
 bool bench_engine_load(bench_engine *engine, pd_bytes onnx, const pd_engine_options *options, pd_error *err);
 
 /* Borrows the samples, and takes the run's memory from `arena`. */

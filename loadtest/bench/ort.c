@@ -1,8 +1,8 @@
 #include "loadtest/bench/ort.h"
 
 #include <dlfcn.h>
-#include <onnxruntime_c_api.h>
 #include <math.h>
+#include <onnxruntime_c_api.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -28,12 +28,15 @@ static bool is_narrow(size_t lanes, size_t depth, size_t columns, size_t rows)
 }
 
 /* Skipping an input of a wide panel saves several cache lines in a row, which suits a matrix in the L2 cache. Panels
- * as narrow as a tile suit many rows, and a larger matrix too, which arrives faster in several streams than in one. */
+ * as narrow as a tile suit many rows; a larger matrix, which arrives faster in several streams than in one; and one
+ * whose last wide panel would have too few sums to hide their latency. */
 static size_t panel_vectors(size_t lanes, size_t depth, size_t columns, size_t rows)
 {
-    const bool is_large = depth * columns > 160 * PD_KIB && columns >= 16 * lanes;
+    const size_t vectors = pd_divide_up(columns, lanes);
+    const bool is_large = depth * columns > 160 * PD_KIB && vectors >= 2 * PD_PANEL_VECTORS;
 
-    return rows >= PD_TILE_ROWS - 2 || is_large ? PD_TILE_VECTORS(lanes) : PD_PANEL_VECTORS;
+    return rows >= PD_TILE_ROWS - 2 || is_large || pd_has_short_end(vectors) ? PD_TILE_VECTORS(lanes)
+                                                                             : PD_PANEL_VECTORS;
 }
 
 /* A tile may span several narrow panels, so they must all be equally wide. */

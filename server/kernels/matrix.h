@@ -17,6 +17,12 @@ typedef enum {
 
 enum { PD_PANEL_VECTORS = 8 };
 
+/* Whether so many vectors, taken PD_PANEL_VECTORS at a time, leave fewer than half of that for the end. */
+static inline bool pd_has_short_end(size_t vectors)
+{
+    return vectors > PD_PANEL_VECTORS && (vectors - 1) % PD_PANEL_VECTORS + 1 < PD_PANEL_VECTORS / 2;
+}
+
 typedef struct {
     pd_layout layout;
     size_t depth, columns;

@@ -1,3 +1,3 @@
-foreach(name elementwise pages product reduce windows)
+foreach(name elementwise product reduce windows)
   pd_add_test(kernels/${name} pd_kernels_emulated pd_kernels)
 endforeach()

@@ -1,8 +1,6 @@
 /* MatMul and Gemm, lowered to Dense where one side is a constant matrix and to Product elsewhere. */
 #include "engine/op.h"
 
-static const int64_t swap_axes[] = {1, 0};
-
 /* Puts axes of size 1 in front. */
 static pd_shape with_rank(const pd_shape *shape, size_t rank)
 {
@@ -159,32 +157,52 @@ static bool check_addend(pd_node *node, const pd_shape *shape)
     if (!pd_shape_equal(&joint, shape))
         return pd_refuse(node, "C has shape %s, which does not broadcast to the product's %s",
                          pd_shape_format(&c->shape).text, pd_shape_format(shape).text);
-    pd_carry_broadcast(node, 2, 0, 2, 0);
+    pd_carry_broadcast(node, 2, 0, shape->rank, 0);
     return true;
+}
+
+static pd_value *swap_last_axes(pd_node *node, pd_value *x)
+{
+    const int64_t rank = (int64_t)x->shape.rank;
+    int64_t perm[PD_MAX_RANK];
+
+    for (int64_t axis = 0; axis < rank; axis++)
+        perm[axis] = axis < rank - 2 ? axis : 2 * rank - 3 - axis;
+    return pd_transpose(node, x, perm);
+}
+
+/* Gives the output's shape, and carries the axes that reach it. */
+static bool shape_gemm(pd_node *node, bool a_swapped, bool b_swapped, pd_shape *shape)
+{
+    const pd_shape *a = &node->inputs[0]->shape, *b = &node->inputs[1]->shape;
+    const size_t last = a->rank - 1, summed = last - a_swapped;
+
+    shape->rank = a->rank;
+    for (size_t axis = 0; axis < last; axis++) {
+        shape->dims[axis] = a->dims[axis + (axis >= summed)];
+        pd_carry_axis(node, 0, axis + (axis >= summed), 0, axis);
+    }
+    shape->dims[last] = b->dims[!b_swapped];
+    pd_carry_axis(node, 1, !b_swapped, 0, last);
+    return check_operands(node, a->dims[summed], b->dims[b_swapped]) && (!node->inputs[2] || check_addend(node, shape));
 }
 
 static bool compile_gemm(pd_node *node)
 {
     pd_value *a = node->inputs[0], *b = node->inputs[1], *c = node->inputs[2], *y = NULL;
-    const bool a_swapped = pd_attribute_int(node, "transA", 0), b_swapped = pd_attribute_int(node, "transB", 0);
+    const bool a_swapped = pd_attribute_int(node, "transA", 0) && a->shape.rank > 1;
+    const bool b_swapped = pd_attribute_int(node, "transB", 0);
     const float beta = pd_attribute_float(node, "beta", 1);
+    pd_shape shape;
 
-    if (!pd_require_rank(node, 0, 2, 2) || !pd_require_rank(node, 1, 2, 2) ||
-        !check_operands(node, a->shape.dims[!a_swapped], b->shape.dims[b_swapped]))
+    if (!pd_require_rank(node, 0, 1, PD_MAX_RANK) || !pd_require_rank(node, 1, 2, 2) ||
+        !shape_gemm(node, a_swapped, b_swapped, &shape))
         return false;
-
-    const pd_shape shape = PD_SHAPE(a->shape.dims[a_swapped], b->shape.dims[!b_swapped]);
-
-    if (c && !check_addend(node, &shape))
-        return false;
-    pd_carry_axis(node, 0, a_swapped, 0, 0);
-    pd_carry_axis(node, 1, !b_swapped, 0, 1);
-    if (a_swapped)
-        a = pd_transpose(node, a, swap_axes);
+    a = a_swapped ? swap_last_axes(node, a) : reshaped(node, a, with_rank(&a->shape, PD_MAX(a->shape.rank, 2)));
     if (b_swapped && b->data && b->dtype == PD_FLOAT32)
         y = emit_dense(node, a, b, true);
     else
-        y = multiply(node, a, b_swapped ? pd_transpose(node, b, swap_axes) : b);
+        y = multiply(node, a, b_swapped ? swap_last_axes(node, b) : b);
     y = scaled(node, reshaped(node, y, shape), pd_attribute_float(node, "alpha", 1));
     return pd_set_output(node, 0, c && beta != 0 ? PD_EMIT(node, "Add", y, scaled(node, c, beta)) : y);
 }

@@ -4,11 +4,7 @@
 #include "engine/ops/convolution.h"
 #include "engine/ops/packing.h"
 
-enum {
-    MIN_TILES = 12,    /* with fewer, the fourfold weights take longer to fetch than the arithmetic saved */
-    MIN_CHANNELS = 16, /* and here the transforms do */
-    BATCH_FLOATS = 96 * 1024,
-};
+enum { BATCH_FLOATS = 96 * 1024 }; /* transformed tiles that stay in the L2 cache */
 
 typedef struct {
     const pd_kernels *kernels;
@@ -26,17 +22,29 @@ static size_t tiles_along(const pd_window_axis *axis)
     return pd_divide_up(axis->output, PD_WINOGRAD_OUTPUT);
 }
 
+/* Of the two transforms of one tile. */
+static size_t transforms_ns(const pd_conv *conv)
+{
+    return 6 * (conv->channels + conv->filters);
+}
+
+/* The estimates are AVX2's. With few tiles, fetching four times the weights takes longer than the arithmetic saved. */
 bool pd_winograd_pays(const pd_conv *conv)
 {
-    const size_t tiles = tiles_along(&conv->axes[1]) * tiles_along(&conv->axes[2]);
-    const bool has_small_weights = conv->channels * conv->filters <= 64 * 64;
-
-    if (conv->rank != 2 || conv->groups != 1 || PD_MIN(conv->channels, conv->filters) < MIN_CHANNELS)
+    if (conv->rank != 2 || conv->groups != 1)
         return false;
     for (size_t i = 1; i < PD_WINDOW_RANK; i++)
         if (conv->axes[i].kernel != 3 || conv->axes[i].stride != 1 || conv->axes[i].dilation != 1)
             return false;
-    return tiles >= (has_small_weights ? 4 : MIN_TILES) && pd_conv_output_pixels(conv) >= 9 * tiles;
+
+    const double tiles = (double)(tiles_along(&conv->axes[1]) * tiles_along(&conv->axes[2]));
+    const double pairs = (double)(conv->channels * conv->filters), ns_per_pair = 1. / 46;
+    const double idle_tiles = pairs > 128 * 128 ? 8 : 1, call_ns = 30;
+    const double direct_ns = (double)pd_conv_output_pixels(conv) * 9 * pairs * ns_per_pair;
+
+    return PD_WINOGRAD_POINTS * ((tiles + idle_tiles) * pairs * ns_per_pair + call_ns) +
+               tiles * (double)transforms_ns(conv) <
+           0.9 * direct_ns;
 }
 
 typedef struct {
@@ -163,7 +171,7 @@ static bool prepare_winograd(pd_node *node)
     params->matrices[0] = pd_plan_matrix(node, channels, filters, PD_TILE_ROWS, false);
     size_batches(node, params);
     pd_cost_products(node, params->matrices, PD_WINOGRAD_POINTS, params->conv.batch * params->image_tiles);
-    node->sample_ns += params->conv.batch * params->image_tiles * 6 * (channels + filters);
+    node->sample_ns += params->conv.batch * params->image_tiles * transforms_ns(&params->conv);
     node->kernel = "Winograd";
     node->inputs[PD_FUSED_WEIGHTS] = NULL;
     return params->zeros && pd_pack_constants(node, weights, NULL, &(pd_weight_layout){1, channels}, params->matrices,

@@ -103,6 +103,15 @@ static size_t pick_inputs(const float *x, size_t depth, uint16_t *picks)
     return count;
 }
 
+/* Where a span of one row's columns starts. A short last one takes half of its neighbour. */
+static size_t span_start(const pd_matrix *matrix, size_t span)
+{
+    const size_t start = span * SPAN;
+    const bool is_final = start < matrix->columns && start + SPAN >= matrix->columns;
+
+    return is_final && pd_has_short_end(pd_divide_up(matrix->columns, PD_LANES)) ? start - SPAN / 2 : start;
+}
+
 static bool row_is_sparse(const pd_product *product, const float *x, size_t depth)
 {
     return depth >= MIN_SKIPPING_DEPTH && product->matrix.skips_zeros && !product->depth_offsets &&
@@ -126,9 +135,10 @@ static void multiply_row(const pd_product *product, const pd_operands *operands)
             tile.depth = pick_inputs(x + part.first_input, part.depth, picks);
         }
         for (size_t i = 0; i < spans; i++) {
-            const size_t column = (backwards ? spans - 1 - i : i) * SPAN;
+            const size_t span = backwards ? spans - 1 - i : i, column = span_start(&product->matrix, span);
+            const size_t width = span_start(&product->matrix, span + 1) - column;
 
-            run_tiles(&tile, 1, enter_columns(&tile, &part, column, SPAN), 0, 1);
+            run_tiles(&tile, 1, enter_columns(&tile, &part, column, width), 0, 1);
             pd_pace(&operands->pacer, pd_stream_ns(tile.depth * SPAN));
         }
         part.first_input += part.depth;
@@ -174,10 +184,8 @@ PD_INLINE void multiply_columns(pd_tile *tile, const block *part, const stack *r
 static size_t odd_end(const pd_matrix *matrix, size_t width)
 {
     const size_t vectors = pd_divide_up(matrix->columns, PD_LANES);
-    const bool is_in_reach = matrix->panel_columns == STRIP || vectors % PD_PANEL_VECTORS != 1;
 
-    return width == 2 * PD_LANES && vectors % 2 && vectors >= 3 && is_in_reach ? (vectors - 3) * PD_LANES
-                                                                               : matrix->columns;
+    return width == 2 * PD_LANES && vectors % 2 && vectors >= 3 ? (vectors - 3) * PD_LANES : matrix->columns;
 }
 
 static void multiply_dense(block part)
