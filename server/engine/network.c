@@ -152,6 +152,11 @@ const pd_signature *pd_network_signature(const pd_network *network)
     return &network->signature;
 }
 
+const Onnx__ModelProto *pd_network_model(const pd_network *network)
+{
+    return network->model;
+}
+
 const char *pd_network_metadata(const pd_network *network, const char *key)
 {
     for (size_t i = 0; i < network->model->n_metadata_props; i++) {

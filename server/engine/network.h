@@ -10,6 +10,10 @@
 
 typedef struct pd_network pd_network;
 
+/* The domain of the nodes that the daemon adds to a model. It has the heads, and the standard
+ * operators as of the newest opset. Their operands are checked like any others, so a file may use it too. */
+#define PD_OWN_DOMAIN "predictd"
+
 typedef enum {
     PD_MATH_REPRODUCIBLE, /* a sample gives the same bits in any batch */
     PD_MATH_BLAS,         /* every matrix product goes through OpenBLAS, a whole batch at a time */
@@ -37,6 +41,9 @@ const char *pd_engine_describe(pd_isa isa);
 pd_network *pd_network_load(pd_bytes onnx, const pd_engine_options *options, pd_error *err);
 
 const pd_signature *pd_network_signature(const pd_network *network);
+
+/* The flat ONNX that it was loaded from, unpacked and unchanged. It lasts as long as the network. */
+const struct Onnx__ModelProto *pd_network_model(const pd_network *network);
 
 /* The value of one of the model's metadata properties, or NULL. */
 const char *pd_network_metadata(const pd_network *network, const char *key);

@@ -61,6 +61,7 @@ static bool bind_name(reader *r, scope *in, const char *name, size_t slot)
     return true;
 }
 
+/* A name may be defined again, for the nodes that follow; server/agent/ relies on that. */
 static bool define(reader *r, const char *name, size_t *slot)
 {
     *slot = r->source->slot_count++;
@@ -181,18 +182,25 @@ static const char *plain_domain(const char *domain)
     return !domain || strcmp(domain, "ai.onnx") == 0 ? "" : domain;
 }
 
+static bool is_in_domain(const pd_op *op, const char *domain)
+{
+    return strcmp(plain_domain(op->domain), domain) == 0 || (!op->domain && strcmp(domain, PD_OWN_DOMAIN) == 0);
+}
+
 static bool find_operator(reader *r, pd_source_node *node, const Onnx__NodeProto *proto)
 {
     const char *domain = plain_domain(proto->domain);
 
     node->op = pd_op_find(or_empty(proto->op_type));
-    if (!node->op || (node->op->flags & PD_OP_INTERNAL) || strcmp(plain_domain(node->op->domain), domain) != 0)
+    if (!node->op || (node->op->flags & PD_OP_INTERNAL) || !is_in_domain(node->op, domain))
         return pd_fail(r->err, PD_BAD_MODEL,
                        "this operator%s%s is not supported; export the model with those in docs/operators.md",
                        *domain ? " of the domain " : "", domain);
     for (size_t i = 0; i < r->model->n_opset_import; i++)
         if (strcmp(plain_domain(r->model->opset_import[i]->domain), domain) == 0)
             node->opset = r->model->opset_import[i]->version;
+    if (strcmp(domain, PD_OWN_DOMAIN) == 0)
+        node->opset = PD_NEWEST_OPSET;
 
     /* Opset 7 changed only attributes and broadcasting, and some operators, such as Not, have no newer version. */
     if (!*domain && node->opset < OLDEST_OPSET && (proto->n_attribute || proto->n_input != 1))

@@ -20,7 +20,7 @@ predictd runs these {count} operators, in opset 7 and later. A model with any ot
 
 
 def page(operators):
-    public = [(name, domain, note) for name, domain, note, is_public in operators if is_public]
+    public = [(name, domain, note) for name, domain, note, is_public in operators if is_public and domain != "predictd"]
     parts = [HEAD.format(count=len(public))]
     for domain in sorted({domain for _, domain, _ in public}):
         names = ", ".join(name for name, its_domain, _ in public if its_domain == domain)

@@ -3,6 +3,8 @@
  * A draw is Philox of its sample's pd_draw, its node and its position, so it is
  * the same in any batch and on any worker. A `seed` attribute is ignored: it
  * would give every client and every call the same numbers. */
+#include "engine/ops/random.h"
+
 #include <Random123/philox.h>
 #include <math.h>
 #include <string.h>
@@ -19,8 +21,7 @@ typedef struct {
     float scale, shift, limit;
 } draw_params;
 
-/* Fills y with midpoints of 2^23 equal parts of (0, 1), so never with 0 or 1. */
-static void draw_uniform(float *y, size_t count, const pd_draw *draw, uint64_t stream, size_t first)
+void pd_draw_uniform(float *y, size_t count, const pd_draw *draw, uint64_t stream, size_t first)
 {
     for (size_t at = 0; at < count; at += BLOCK) {
         philox4x64_ctr_t counter = {{(first + at) / BLOCK, stream, draw->step, draw->row}};
@@ -37,7 +38,7 @@ enum { CHUNK = 256 };
 
 static void draw_uniform_chunk(const draw_params *p, float *y, size_t count, const pd_draw *draw, size_t first)
 {
-    draw_uniform(y, count, draw, p->stream, first);
+    pd_draw_uniform(y, count, draw, p->stream, first);
     for (size_t i = 0; i < count; i++) {
         float value = y[i] * p->scale + p->shift;
 
@@ -50,7 +51,7 @@ static void draw_normal_chunk(const draw_params *p, float *y, size_t count, cons
 {
     float uniform[2 * CHUNK], *radii = uniform, *angles = uniform + count;
 
-    draw_uniform(uniform, 2 * count, draw, p->stream, 2 * first);
+    pd_draw_uniform(uniform, 2 * count, draw, p->stream, 2 * first);
     for (size_t i = 0; i < count; i++)
         angles[i] *= 2 * (float)M_PI;
     pd_activate(p->kernels, &(pd_activation){PD_UNARY_LOG}, radii, radii, count);
