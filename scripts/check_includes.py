@@ -13,6 +13,7 @@ ALLOWED = {
     "proto": set(),
     "server/kernels": set(),
     "server/engine": {"kernels"},
+    "server/agent": {"proto", "engine"},
     "server/import": set(),
     "server/net": {"proto"},
     "server/serve": {"engine"},

@@ -2,6 +2,8 @@
 #ifndef PD_SETTINGS_H
 #define PD_SETTINGS_H
 
+#include <predictd.pb-c.h>
+
 #include "common/arena.h"
 #include "daemon/flags.h"
 #include "proto/address.h"
@@ -26,6 +28,7 @@ typedef struct pd_model_settings {
     uint64_t policy; /* pd_batch_policy */
     uint64_t math;   /* pd_math */
     uint64_t assume_rows;
+    Pd__Wire__Agent *agent; /* NULL if the file gives none; in the arena */
     bool is_from_flags;
     struct pd_model_settings *prev, *next;
 } pd_model_settings;
