@@ -1,0 +1,15 @@
+"""ONNX Runtime as every benchmark runs it from Python: on one thread, with every graph optimisation."""
+
+from pathlib import Path
+from typing import Any
+
+import onnxruntime
+
+
+def open_session(path: str | Path) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.execution_mode = onnxruntime.ExecutionMode.ORT_SEQUENTIAL
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
