@@ -1,8 +1,8 @@
 """What every part needs: the models, the measuring programs, and turns."""
 
 import json
+import math
 import shlex
-import socket
 import statistics
 import subprocess
 import sys
@@ -14,7 +14,6 @@ from typing import Any, NamedTuple, TypeVar
 import models
 
 FOLDER = Path(__file__).absolute().parents[1]
-LOOPBACK = "127.0.0.1"
 
 Key = TypeVar("Key")
 
@@ -50,7 +49,7 @@ class Bench:
 
     def script(self, name: str, seconds: float, *arguments: object) -> Any:
         flags = ["--json", f"--seconds={self.seconds(seconds)}"]
-        return json.loads(output_of(sys.executable, FOLDER / f"python_{name}.py", *flags, *arguments))
+        return json.loads(output_of(sys.executable, "-P", "-m", f"from_python.{name}", *flags, *arguments))
 
     def predictload(self, address: str, model: str, seconds: float, *flags: str) -> Load:
         times = [f"--duration={seconds:f}", f"--warmup={seconds / 4:f}"]
@@ -60,7 +59,7 @@ class Bench:
     def take_turns(self, sides: Mapping[Key, Callable[[float], Load]], turns: int, seconds: float) -> dict[Key, Load]:
         """Runs the sides in rotation for `seconds` a turn, and gives the median of each figure over the turns."""
         if self.is_quick:
-            turns, seconds = 1, self.seconds(turns * seconds)
+            turns = math.ceil(turns / 4)
         rounds = [{key: run(seconds) for key, run in sides.items()} for _ in range(turns)]
         return {key: Load(*map(statistics.median, zip(*(one[key] for one in rounds), strict=True))) for key in sides}
 
@@ -74,8 +73,3 @@ def output_of(*command: object, timeout: float | None = 300) -> bytes:
         raise BenchError(f"{shlex.join(words)} ended with status {error.returncode}: {complaint}") from error
     except subprocess.TimeoutExpired as error:
         raise BenchError(f"{shlex.join(words)} took over {error.timeout:.0f} s") from error
-
-
-def free_port() -> int:
-    with socket.create_server((LOOPBACK, 0)) as probe:
-        return int(probe.getsockname()[1])

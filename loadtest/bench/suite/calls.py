@@ -5,8 +5,9 @@ from statistics import geometric_mean
 
 import models
 import predictd
+from from_python.support import LOOPBACK, free_port
 
-from suite.bench import LOOPBACK, Bench, free_port
+from suite.bench import Bench
 from suite.page import Cell, Figures, onnxruntime_version, ratio
 
 CARRIERS = {"shm": "shared memory", "unix": "Unix socket", "tcp": "TCP"}
@@ -38,6 +39,9 @@ def round_trips(bench: Bench) -> Figures:
         for name, one, in_c, many in zip(models.SEVEN, python, c, flight, strict=True)
     ]
     rows.append(["geometric mean", "", "", gain(*python), "", "", gain(*c), "", gain(*flight)])
+    (linear,) = bench.script("calls", 0.5, "--part=numpy")["rows"]
+    by_hand = [linear["predictd_us"], linear["numpy_us"], ratio(linear["ratio"])]
+    rows.append(["`linear` beside NumPy's `w @ x + b`", *by_hand, *[""] * 5])
     return Figures(header, rows, [onnxruntime_version()])
 
 

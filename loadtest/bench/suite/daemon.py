@@ -8,7 +8,7 @@ from contextlib import ExitStack
 
 import models
 import predictd
-from python_carriers import cpu_ns
+from from_python.carriers import cpu_ns
 
 from suite.bench import Bench, BenchError, Load
 from suite.page import Figures, number, ratio
@@ -25,7 +25,7 @@ def crowd(bench: Bench) -> list[list[str]]:
         def side(clients: int) -> Callable[[float], Load]:
             return lambda seconds: bench.predictload(server.address, "mnist", seconds, f"--connections={clients}")
 
-        alone, together = (load.per_second for load in bench.take_turns({1: side(1), 32: side(32)}, 5, 0.3).values())
+        alone, together = (load.per_second for load in bench.take_turns({1: side(1), 32: side(32)}, 11, 0.12).values())
     rates = f"{number(together)} and {number(alone)} a second: {ratio(together / alone)}"
     return [["`mnist` with 32 single-sample clients, and with one", rates]]
 

@@ -10,9 +10,10 @@ from typing import NamedTuple
 from urllib.request import ProxyHandler, Request, build_opener
 
 import numpy as np
+from from_python.support import LOOPBACK
 from numpy.typing import NDArray
 
-from suite.bench import LOOPBACK, BenchError, Load, output_of
+from suite.bench import BenchError, Load, output_of
 
 Array = NDArray[np.float32]
 

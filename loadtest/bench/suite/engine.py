@@ -44,7 +44,7 @@ def dense(bench: Bench) -> Figures:
 
 
 def other(bench: Bench) -> Figures:
-    named = [("`nature`, 32 rows", *run(bench, ["nature"], 32, 1))]
+    named = [("`nature`, 32 rows", run(bench, ["nature"], 32, 1)[0])]
     named += [(f"`{name}`", result) for name, result in zip(OTHERS, run(bench, OTHERS, 1, 0.8), strict=True)]
     rows = [[name, one["predictd_us"], one["onnxruntime_us"], ratio(gain(one, "onnxruntime"))] for name, one in named]
     return Figures(["Model", "predictd, µs", "ONNX Runtime, µs", "Ratio"], rows, [onnxruntime_version()])

@@ -15,8 +15,10 @@ from importlib.metadata import distributions, version
 from pathlib import Path
 from typing import NamedTuple
 
+from from_python.support import LOOPBACK, free_port
+
 from suite import endpoint
-from suite.bench import FOLDER, LOOPBACK, BenchError, free_port, output_of
+from suite.bench import FOLDER, BenchError, output_of
 from suite.endpoint import Array, Endpoint
 
 CORES = len(os.sched_getaffinity(0))
@@ -40,7 +42,7 @@ class Stage:
     def start(self, *command: object) -> None:
         variables = {
             "BENCH_MODEL": str(self.model),
-            "PYTHONPATH": str(FOLDER / "peers"),
+            "PYTHONPATH": f"{FOLDER / 'peers'}:{FOLDER}",
             "PATH": f"{self.environment / 'bin'}:{os.environ['PATH']}",
             "OPENBLAS_NUM_THREADS": "1",
         }
@@ -102,6 +104,7 @@ def start_mlserver(stage: Stage) -> dict[str, Endpoint]:
 
 def _write_triton_model(stage: Stage, folder: Path, instances: int) -> None:
     version_folder = shutil.copytree(FOLDER / "peers", folder / "1")  # its Python ignores $PYTHONPATH
+    shutil.copy(FOLDER / "ort_session.py", version_folder)
     (version_folder / "triton_model.py").rename(version_folder / "model.py")
     (folder / "config.pbtxt").write_text(f"""
         backend: "python"

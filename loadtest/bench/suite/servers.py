@@ -9,9 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import predictd
-import python_support
+from from_python import support
+from from_python.support import LOOPBACK, free_port
 
-from suite.bench import LOOPBACK, Bench, BenchError, Load, free_port
+from suite.bench import Bench, BenchError, Load
 from suite.endpoint import Array, Endpoint
 from suite.page import Cell, Figures, onnxruntime_version, ratio
 from suite.peers import CORES, PEERS, Peer, Stage
@@ -31,13 +32,13 @@ def start_predictd(bench: Bench, model: str, stack: ExitStack) -> tuple[Sides, A
     def load(address: str, wait: str, clients: int, seconds: float) -> Load:
         return bench.predictload(address, model, seconds, f"--connections={clients}", f"--wait={wait}")
 
-    reference, addresses = python_support.Peer(bench.model(model)), []
+    reference, addresses = support.Peer(bench.model(model)), []
     for settings in ({}, {"workers": CORES}):
         addresses.append(f"tcp:{LOOPBACK}:{free_port()}")
         stack.enter_context(predictd.serve(bench.model(model), listen=addresses[-1], **settings))  # type: ignore[arg-type]
         with predictd.connect(addresses[-1]) as client:
-            (sample,) = python_support.make_samples(client.model(), 1)
-            reference.check(sample, client.model().predict(*sample))
+            (sample,) = support.make_samples(client.model(), 1)
+            reference.check([sample], client.model().predict)
     sides: Sides = {
         ("predictd", ""): partial(load, addresses[0], "auto"),
         ("predictd, client never polls", ""): partial(load, addresses[0], "sleep"),
@@ -58,7 +59,7 @@ def await_reply(endpoint: Endpoint, stage: Stage) -> bytes:
 
 def check_reply(reply: bytes, y: Array) -> None:
     found = np.frombuffer(reply[-y.nbytes :], np.float32)
-    if not np.allclose(found, y.ravel(), rtol=0, atol=python_support.TOLERANCE * np.abs(y).max()):
+    if not np.allclose(found, y.ravel(), rtol=0, atol=support.TOLERANCE * np.abs(y).max()):
         raise BenchError(f"it answered {found}, expected {y.ravel()}")
 
 

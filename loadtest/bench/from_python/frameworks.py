@@ -16,10 +16,11 @@ import predictd
 import tensorflow as tf
 import torch
 from numpy.typing import NDArray
-from python_calls import race
-from python_support import Loop, Peer, Row, Sample, make_parser, make_samples, model_files, report
 
-SAMPLES = 4  # Keras's predict() takes tens of milliseconds for each
+from from_python.race import race
+from from_python.support import Loop, Peer, Row, Sample, make_parser, make_samples, model_files, report
+
+CHECKED_SAMPLES = 4  # Keras's predict() takes tens of milliseconds for each
 
 Array = NDArray[np.float32]
 Layer = tuple[Array, Array]  # weights as [outputs, inputs], and biases
@@ -39,13 +40,14 @@ def read_layers(path: Path) -> list[Layer]:
 
 
 def in_numpy(layers: list[Layer], activation: str) -> Call:
-    *hidden, (last_w, last_b) = layers
+    # Biases get the shape of the row, as broadcasting is slow.
+    *hidden, (last_w, last_b) = [(w.T.copy(), b[None]) for w, b in layers]
     activate = NUMPY_ACTIVATIONS[activation]
 
     def call(x: Array) -> Any:
         for w, b in hidden:
-            x = activate(w @ x + b)
-        return last_w @ x + last_b
+            x = activate(x @ w + b)
+        return x @ last_w + last_b
 
     return call
 
@@ -72,14 +74,9 @@ def in_keras(layers: list[Layer], activation: str) -> dict[str, Call]:
     }
 
 
-def checked_loop(call: Call, peer: Peer, samples: list[Sample], takes_vectors: bool = False) -> Loop:
-    """Ignores the values that it is given in favour of `samples`, so that no side pays to reshape them."""
-    inputs = [x[0] if takes_vectors else x for (x,) in samples]
-    for sample, x in zip(samples, inputs, strict=True):
-        peer.check(sample, call(x).reshape(1, -1))
-
-    def loop(block: Sequence[Sample]) -> None:
-        for x in inputs * (len(block) // len(inputs)):
+def loop_of(call: Call) -> Loop:
+    def loop(samples: Sequence[Sample]) -> None:
+        for (x,) in samples:
             call(x)
 
     return loop
@@ -88,14 +85,17 @@ def checked_loop(call: Call, peer: Peer, samples: list[Sample], takes_vectors: b
 def measure(path: Path, activation: str, seconds: float) -> Row:
     layers, peer = read_layers(path), Peer(path)
     with predictd.serve(path, workers=1) as server, torch.inference_mode():
-        samples = make_samples(server.model(), SAMPLES)
-        calls = {"predictd from Python": server.model().predict, "PyTorch": in_torch(layers, activation)}
-        loops = {
-            side: checked_loop(call, peer, samples) for side, call in (calls | in_keras(layers, activation)).items()
+        calls: dict[str, Call] = {
+            "predictd from Python": server.model().predict,
+            "NumPy": in_numpy(layers, activation),
+            "PyTorch": in_torch(layers, activation),
+            **in_keras(layers, activation),
         }
-        loops["NumPy"] = checked_loop(in_numpy(layers, activation), peer, samples, takes_vectors=True)
+        samples = make_samples(server.model(), 64)
+        for call in calls.values():
+            peer.check(samples[:CHECKED_SAMPLES], call)
         onnxruntime_loops = peer.loops(samples[0])
-        times = race(loops | onnxruntime_loops, samples, seconds)
+        times = race({side: loop_of(call) for side, call in calls.items()} | onnxruntime_loops, samples, seconds)
     return {"ONNX Runtime from Python": min(map(times.pop, onnxruntime_loops)), **times}
 
 

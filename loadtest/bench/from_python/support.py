@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import socket
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from itertools import starmap
@@ -13,12 +14,19 @@ import numpy as np
 import onnxruntime
 import predictd
 from numpy.typing import NDArray
+from ort_session import open_session
 
 Sample = tuple[NDArray[Any], ...]  # one array for each input
 Loop = Callable[[Sequence[Sample]], object]  # answers each sample in turn
 Row = dict[str, Any]
 
+LOOPBACK = "127.0.0.1"
 TOLERANCE = 2e-4  # of an output's largest magnitude
+
+
+def free_port() -> int:
+    with socket.create_server((LOOPBACK, 0)) as probe:
+        return int(probe.getsockname()[1])
 
 
 def make_parser(description: str | None, default_models: Sequence[str]) -> argparse.ArgumentParser:
@@ -52,12 +60,7 @@ class Peer:
     """ONNX Runtime in this process, on one thread, with every graph optimisation."""
 
     def __init__(self, path: Path) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.execution_mode = onnxruntime.ExecutionMode.ORT_SEQUENTIAL
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-        options.log_severity_level = 4
-        self.session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        self.session = open_session(path)
         self.inputs = [port.name for port in self.session.get_inputs()]
         self.outputs = [port.name for port in self.session.get_outputs()]
 

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import cast
 
 import predictd
-from python_support import Peer, Row, Sample, make_parser, make_samples, model_files, predictd_loop, report
+
+from from_python.support import Peer, Row, Sample, make_parser, make_samples, model_files, predictd_loop, report
 
 SIDES = ("predictd", "run", "io_binding")
 ROUNDS = 3

@@ -2,41 +2,19 @@
 
 import statistics
 import sys
-import time
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import models
 import onnx
 import predictd
-from python_support import Loop, Peer, Row, Sample, make_parser, make_samples, model_files, predictd_loop, report
 
-BLOCK_SECONDS = 0.01  # short enough that every side meets the same noise
+from from_python.race import race
+from from_python.support import Loop, Peer, Row, Sample, make_parser, make_samples, model_files, predictd_loop, report
+
 IN_FLIGHT = 32
 SAMPLES = 64
-
-
-def time_per_call(loop: Loop, block: Sequence[Sample]) -> float:
-    started = time.perf_counter()
-    loop(block)
-    return (time.perf_counter() - started) / len(block)
-
-
-def race(loops: Mapping[str, Loop], samples: list[Sample], seconds: float) -> dict[str, float]:
-    """The sides take turns. Returns each side's median of its blocks' microseconds per call."""
-    blocks = {}
-    for side, loop in loops.items():
-        calls = max(1, int(BLOCK_SECONDS / min(time_per_call(loop, samples) for _ in range(3))))
-        blocks[side] = samples * max(1, calls // len(samples))
-
-    times: dict[str, list[float]] = {side: [] for side in loops}
-    deadline = time.perf_counter() + seconds * len(loops)
-    while time.perf_counter() < deadline:
-        for side, loop in loops.items():
-            loop(samples[:8])  # refills the caches that the other sides took over
-            times[side].append(time_per_call(loop, blocks[side]))
-    return {side: statistics.median(found) * 1e6 for side, found in times.items()}
 
 
 def flight_loop(model: predictd.Model) -> Loop:
@@ -90,8 +68,6 @@ def measure(part: str, path: Path, length: int, seconds: float) -> Row:
             peer.check(samples, lambda *_: flying.popleft().result())
         else:
             peer.check(samples, model.predict)
-            if time_per_call(predictd_loop(model), samples[:8]) > BLOCK_SECONDS / 8:
-                del samples[8:]  # keeps a heavy model's blocks short
         if part == "numpy":
             return against_numpy(model, path, peer, samples, seconds)
         return against_peer(flight_loop(model) if part == "flight" else predictd_loop(model), peer, samples, seconds)

@@ -1,6 +1,5 @@
 """Latency and CPU time per request from Python, for each carrier, with a pause between calls."""
 
-import socket
 import time
 from dataclasses import dataclass, field
 from itertools import cycle
@@ -9,7 +8,8 @@ from typing import Any
 
 import numpy as np
 import predictd
-from python_support import Peer, Row, Sample, make_parser, make_samples, model_files, report
+
+from from_python.support import LOOPBACK, Peer, Row, Sample, free_port, make_parser, make_samples, model_files, report
 
 ROUNDS = 4
 
@@ -54,13 +54,8 @@ def call_for(model: predictd.Model, samples: list[Sample], pause_ns: int, second
     tally.latencies_ns += latencies
 
 
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
-
-
 def measure(path: Path, carriers: list[str], pauses_us: list[int], wait: Any, seconds: float) -> list[Row]:
-    tcp = f"tcp:127.0.0.1:{free_port()}"
+    tcp = f"tcp:{LOOPBACK}:{free_port()}"
     with predictd.serve(path, workers=1, listen=tcp, wait=wait) as server:
         addresses = {"shm": server.address, "unix": server.address.replace("shm:", "unix:", 1), "tcp": tcp}
         peer, samples = Peer(path), make_samples(server.model(), 64)
