@@ -25,9 +25,10 @@ typedef enum { PD_ISA_BEST, PD_ISA_AVX512, PD_ISA_AVX2, PD_ISA_PORTABLE } pd_isa
 typedef struct {
     pd_math math;
     pd_isa isa;
-    bool assume_rows;    /* the user vouches that the first axis counts independent rows */
-    size_t memory_limit; /* for the weights, and for the tensors of one sample; 0 for none */
-    size_t loop_limit;   /* trips of one Loop in one sample; 0 for a million */
+    bool assume_rows; /* the user vouches that the first axis counts independent rows */
+    size_t
+        memory_limit;  /* for the weights, and for the tensors of one sample; compiling may take twice it; 0 for none */
+    size_t loop_limit; /* trips of one Loop in one sample; 0 for a million */
 } pd_engine_options;
 
 /* Sets up OpenBLAS and checks it against a known product. Call it once, before any other function here. */

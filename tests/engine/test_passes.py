@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from engine.graphs import Graph, check, floats
+from engine.graphs import Graph, assert_close, check, floats, reference
 
 ROOT_2 = 2**0.5
 
@@ -149,7 +149,10 @@ def test_the_arena_is_reused(engine):
     assert check(engine, g.model(y), floats(1024) / 100 + 3).sample_size == 3 * 4096
 
 
-def test_plans_share_their_packed_weights(engine):
+@pytest.mark.parametrize("width", [64, 400], ids=["on the heap", "in huge pages"])
+def test_plans_share_their_packed_weights(engine, width):
     g = Graph()
-    engine.load(g.model(g.Mul(g.MatMul(g.input(["N", "T", 64]), g.Transpose(floats(64, 64))), floats(64))))
-    assert engine.compile([(1, 5, 64)]).network_size == engine.compile([(1, 9, 64)]).network_size
+    model = g.model(g.Mul(g.MatMul(g.input(["N", "T", width]), g.Transpose(floats(width, width))), floats(width)))
+    size = check(engine, model, floats(1, 25, width)).network_size
+    assert_close(engine.predict([floats(1, 29, width)]), reference(model, [floats(1, 29, width)]))
+    assert engine.plan.network_size == size
