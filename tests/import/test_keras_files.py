@@ -15,6 +15,7 @@ KERNEL, BIAS = np.arange(6, dtype="float32").reshape(2, 3) / 5, np.float32([1, -
 X = np.float32([[1, -1], [0.5, 2]])
 DENSE = {"class_name": "Dense", "config": {"name": "head", "trainable": True, "batch_input_shape": [None, 2]}}
 SEQUENTIAL = {"class_name": "Sequential", "config": {"layers": [DENSE]}}
+BARE = {"class_name": "Sequential", "config": [DENSE]}
 
 
 def hdf5(fill):
@@ -34,11 +35,12 @@ def archive(config=SEQUENTIAL, weights=None, version="3.3.3", folder=""):
     return image.getvalue()
 
 
-def legacy(config=SEQUENTIAL, version="2.2.4", add_kernel=None, names=None):
+def legacy(config=SEQUENTIAL, version="2.2.4", add_kernel=None, names=None, backend="tensorflow"):
     def fill(file):
         file.attrs.update(model_config=np.bytes_(json.dumps(config)), keras_version=np.bytes_(version))
         group = file.create_group("model_weights/head")
         group.attrs.update(names or {"weight_names": np.array([b"kernel", b"bias"])})
+        file.attrs["backend"], file["model_weights"].attrs["layer_names"] = backend, [b"head"]
         group["bias"] = BIAS
         (add_kernel or (lambda group: group.update(kernel=KERNEL)))(group)
 
@@ -61,7 +63,8 @@ SOUND = {
     "archive zipped again with its folder": archive(folder="model/"),
     "archive from Windows": archive(weights=renamed("layers\\dense"), version="2.15.0"),
     "archive from Keras 2.13": archive(weights=renamed("_layer_checkpoint_dependencies/dense"), version="2.13.1"),
-    "bare list of layers": legacy({"class_name": "Sequential", "config": [DENSE]}, "2.0.5"),
+    "bare list of layers": legacy(BARE, "2.0.5"),
+    "nameless nested model": legacy({**BARE, "config": [BARE]}, "2.1.6"),
     "nodes without keywords": legacy(functional([["x", 0, 0]]), "2.0.0"),
     "names in pieces": legacy(names={"weight_names0": [b"kernel"], "weight_names1": [b"bias"]}),
     "compressed, big-endian doubles": legacy(
@@ -82,6 +85,10 @@ UNSOUND = {
     'layer "tail" that it does not have': legacy(functional([["x", 0, 0, {}]], output="tail")),
     'argument "surprise"': legacy(functional([["x", 0, 0, {"surprise": 1}]])),
     "memory limit": legacy(add_kernel=lambda group: group.create_dataset("kernel", (10**6, 10**6), "f4", chunks=True)),
+    "sparsemax wrongly": archive(
+        json.dumps(SEQUENTIAL).replace('"trainable"', '"activation": "sparsemax", "trainable"')
+    ),
+    "Theano": legacy(add_kernel=lambda group: group.update(kernel=np.ones((2, 2, 3))), backend="theano"),
     "architecture": hdf5(lambda file: file.update(renamed("layers/dense"))),
 }
 

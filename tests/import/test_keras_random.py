@@ -83,11 +83,12 @@ class Generator:
 
     def recurrent(self, x):
         kind, activation = self.pick("SimpleRNN", "GRU", "LSTM"), self.pick("tanh", "tanh", "tanh", "softsign", "swish")
-        options = {"return_sequences": self.flag(), "go_backwards": self.flag(), "use_bias": self.flag()}
+        direction = self.pick("forward", "backward", "both")
+        options = {"return_sequences": self.flag(), "go_backwards": direction == "backward", "use_bias": self.flag()}
         layer = self.make(
             kind, self.size(9), activation, **options, **({"reset_after": self.flag()} if kind == "GRU" else {})
         )
-        return (self.make("Bidirectional", layer, self.pick("concat", "sum")) if self.flag() else layer)(x)
+        return (self.make("Bidirectional", layer, self.pick("concat", "sum")) if direction == "both" else layer)(x)
 
     def attention(self, x):
         if self.flag():

@@ -149,10 +149,19 @@ static pd_texts read_weight_names(pd_hdf5 *file, const char *group)
     return whole;
 }
 
-static void load_in_order(pd_layer *layer, pd_hdf5 *file)
+/* Theano turns convolution kernels round, and versions of Keras disagree on whether to undo that. */
+static void refuse_theano_kernel(pd_hdf5 *file, const pd_value *weights)
+{
+    const pd_texts backend = weights->shape.rank > 2 ? pd_hdf5_texts(file, ".", "backend") : (pd_texts){0};
+
+    if (backend.count > 0 && pd_same(backend.at[0], "theano"))
+        pd_refuse(file->job, "its kernel was trained on Theano; load and save the model with Keras 2.2 on TensorFlow");
+}
+
+static void load_in_order(pd_layer *layer, const char *name, pd_hdf5 *file)
 {
     pd_job *job = file->job;
-    const char *group = pd_format(job, "model_weights/%s", layer->name);
+    const char *group = pd_format(job, "model_weights/%s", name);
     const pd_texts names = read_weight_names(file, group);
     variable_list list = {job};
 
@@ -162,13 +171,22 @@ static void load_in_order(pd_layer *layer, pd_hdf5 *file)
         refuse_count(layer, names.count, list.count);
     job->subject = layer->subject;
     layer->keras->builder->label = layer->name;
-    for (size_t i = 0; i < list.count; i++)
+    for (size_t i = 0; i < list.count; i++) {
         list.at[i]->value = pd_hdf5_array(file, pd_format(job, "%s/%s", group, names.at[i]), layer->keras->builder);
+        refuse_theano_kernel(file, list.at[i]->value);
+    }
 }
 
 void pd_load_weights_in_order(pd_layer *model, pd_hdf5 *file)
 {
-    for (size_t i = 0; i < model->part_count; i++)
-        if (!model->parts[i].layer->is_function)
-            load_in_order(model->parts[i].layer, file);
+    const pd_texts names = pd_hdf5_texts(file, "model_weights", "layer_names");
+
+    for (size_t i = 0; i < model->part_count; i++) {
+        pd_layer *layer = model->parts[i].layer;
+        /* An early Sequential model's configuration is a bare list, without its name. */
+        const bool goes_by_position = layer->config->kind == PD_ITEM_LIST && names.count == model->part_count;
+
+        if (!layer->is_function)
+            load_in_order(layer, goes_by_position ? names.at[i] : layer->name, file);
+    }
 }

@@ -49,7 +49,9 @@ static void collect_references(pd_job *job, const pd_item *item, const char *key
 
     if (triple && !pd_same(triple->items[0].text, CONSTANT))
         PD_APPEND(job, found->at, found->count, read_triple(triple, key));
-    for (size_t i = triple ? 3 : 0; i < item->count && (!triple || triple == item); i++)
+    if (triple && item->kind == PD_ITEM_DICT)
+        return;
+    for (size_t i = triple ? 3 : 0; i < item->count; i++)
         collect_references(job, &item->items[i], item->kind == PD_ITEM_DICT ? item->items[i].key : key, found);
 }
 

@@ -165,6 +165,9 @@ static pd_value *log_softmax(pd_call *call)
 /* Lowers all by the one amount that leaves positive parts summing to 1: the largest of (top k's sum - 1) / k. */
 static pd_value *sparsemax(pd_call *call)
 {
+    if (call->keras->version < PD_SPARSEMAX_IS_RIGHT)
+        pd_refuse(call->job, "Keras before 3.16 computes sparsemax wrongly; to keep those results, " PD_EXPORT_ADVICE);
+
     const int64_t axis = pd_as_int(pd_option(call, "axis"), -1);
     pd_value *x = pd_move_axis(pd_input(call), axis, -1);
     pd_value *sums = pd_cumsum(pd_top_k(x, pd_dim(x, -1), &(pd_value *){NULL}), -1);

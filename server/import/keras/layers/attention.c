@@ -24,7 +24,7 @@ static pd_value *lags(const pd_value *query, const pd_value *key)
 
 static pd_value *causal_mask(pd_call *call, const pd_value *query, const pd_value *key)
 {
-    const bool is_causal = option(call, "use_causal_mask") | option(call, "causal");
+    const bool is_causal = option(call, "use_causal_mask") || option(call, "causal");
 
     return is_causal ? pd_compare("GreaterOrEqual", lags(query, key), pd_scalar(call->builder, PD_INT64, 0)) : NULL;
 }

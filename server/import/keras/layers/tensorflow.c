@@ -63,7 +63,7 @@ static pd_item read_operands(pd_call *call)
 static pd_item gather_list(pd_job *job, const char *op, pd_item operands)
 {
     pd_item arguments = {PD_ITEM_LIST, job};
-    const bool has_axis = pd_same(op, "ConcatV2");
+    const bool has_axis = pd_same(op, "ConcatV2") && operands.count > 0;
 
     if (!has_axis && !pd_is_among(op, "Pack|AddN"))
         return operands;
