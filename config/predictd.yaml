@@ -22,6 +22,14 @@ models:
   #   file: /var/lib/predictd/policy.keras
   #   window_us: 50
   #   max_batch: 16
+  #
+  # These four make a network into a policy; docs/agents.md explains them.
+  # walker:
+  #   file: /var/lib/predictd/walker.onnx
+  #   normalize: {mean: [0.1, -0.3, 2.0], std: [1.0, 0.5, 4.0], clip: 10}
+  #   head: {kind: squashed_gaussian, log_std_output: log_std} # or a kind alone, as in `head: categorical`
+  #   action: {low: -2, high: 2, rescale: true}
+  #   state: [{input: h, output: h_next}]
 
 # ---- Workers ----
 
