@@ -17,6 +17,9 @@ function(pd_add_isa name lanes)
   add_library(pd_kernels_${name} OBJECT ${isa_sources})
   target_compile_definitions(pd_kernels_${name} PRIVATE PD_ISA=${name} PD_LANES=${lanes})
   target_compile_options(pd_kernels_${name} PRIVATE -ffp-contract=off -fno-math-errno ${ARGN})
+  if(PREDICTD_SANITIZE)
+    target_compile_definitions(pd_kernels_${name} PRIVATE PD_UNSPECIALISED)
+  endif()
 endfunction()
 
 pd_add_isa(portable 4)
@@ -29,5 +32,5 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
 endif()
 
 # For tests alone: AVX-512's lanes and tiles in plain C, so that a CPU without it runs that logic too.
-pd_add_isa(emulated 16 -O1 -Wno-psabi)
+pd_add_isa(emulated 16 -O1 -Wno-psabi -DPD_UNSPECIALISED)
 set_target_properties(pd_kernels_emulated PROPERTIES EXCLUDE_FROM_ALL ON)

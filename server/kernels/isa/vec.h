@@ -14,10 +14,15 @@
 /* The name that a symbol shared between files has in this instruction set's build. */
 #define PD_PER_ISA(name) PD_JOIN(name, PD_ISA)
 
+/* A kernel is one function that is inlined and unrolled for each constant number of registers. Instrumenting all
+ * those copies would take a sanitizer minutes, so builds for tests keep the one. */
+#ifdef PD_UNSPECIALISED
+#define PD_INLINE static inline
+#define PD_UNROLL
+#else
 #define PD_INLINE static inline __attribute__((always_inline))
-
-/* For loops over a constant number of registers. */
-#define PD_UNROLL _Pragma("GCC unroll 16")
+#define PD_UNROLL _Pragma("GCC unroll 32")
+#endif
 
 #if PD_LANES == 16 && defined(__AVX512F__)
 #define PD_X86(name) _mm512_##name
