@@ -33,6 +33,11 @@ static inline size_t pd_shape_count(const pd_shape *shape)
     return count;
 }
 
+static inline size_t pd_tensor_bytes(const pd_tensor *tensor)
+{
+    return pd_shape_count(&tensor->shape) * pd_dtype_size(tensor->dtype);
+}
+
 static inline bool pd_shape_equal(const pd_shape *a, const pd_shape *b)
 {
     if (a->rank != b->rank)

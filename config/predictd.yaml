@@ -14,6 +14,9 @@ listen:
 # Who may connect to a Unix socket: here, the daemon's user and group. Default: 0600.
 socket_mode: 0660
 
+# Who may publish and unload models, besides root and the daemon's user.
+#   publishers: [trainer]
+
 # Each name stands for a Keras or ONNX file, with or without settings of its
 # own. A relative path starts from this file's folder.
 models:
@@ -58,6 +61,8 @@ models:
 # max_queued_mb: 1024       # requests and replies held by one worker
 # max_model_mb: 4096        # a model's weights, and its tensors for one sample
 # max_plans: 64             # compiled shapes kept for one model on one worker
+# max_episodes: 65536
+# max_episode_mb: 1024      # the state of all episodes
 # import_timeout_ms: 120000 # reading one model file
 # stall_timeout_ms: 10000   # a client that leaves 16 MiB of replies unread is dropped after this
 # drain_timeout_ms: 10000   # finishing accepted requests after SIGTERM

@@ -1,6 +1,6 @@
 #include "proto/frame.h"
 
-enum { ID = 1, DATA = 4, QUEUE_NS = 5, COMPUTE_NS = 6, BATCH_ROWS = 7 };
+enum { ID = 1, DATA = 4, QUEUE_NS, COMPUTE_NS, BATCH_ROWS, EPISODE, STEP, BEGIN, RESET, SEED };
 enum { VARINT = 0, FIXED64 = 1, BYTES = 2, FIXED32 = 5 };
 
 #define TAG(field, wire_type) ((field) << 3 | (wire_type))
@@ -76,6 +76,16 @@ static inline bool read_field(reader *in, pd_direction direction, pd_frame *fram
         return read_varint(in, &frame->compute_ns);
     case TAG(BATCH_ROWS, VARINT):
         return read_varint(in, &frame->batch_rows);
+    case TAG(EPISODE, VARINT):
+        return read_varint(in, &frame->episode);
+    case TAG(STEP, VARINT):
+        return read_varint(in, &frame->step);
+    case TAG(BEGIN, VARINT):
+        return read_varint(in, &frame->begin);
+    case TAG(RESET, BYTES):
+        return read_bytes(in, &frame->reset);
+    case TAG(SEED, VARINT):
+        return read_varint(in, &frame->seed);
     default:
         return skip_field(in, tag);
     }
@@ -85,7 +95,7 @@ bool pd_frame_read(pd_frame *frame, pd_direction direction, const uint8_t *prefi
 {
     reader in = {prefix + PD_FRAME_PREFIX, prefix + pd_frame_size(prefix)};
 
-    *frame = (pd_frame){.data = {in.end, 0}};
+    *frame = (pd_frame){.data = {in.end, 0}, .reset = {in.end, 0}};
     while (in.next < in.end)
         if (!read_field(&in, direction, frame))
             return pd_fail(err, PD_PROTOCOL, "malformed frame: it is not a Frame message of predictd.proto");
@@ -109,6 +119,11 @@ static inline uint8_t *write_number(uint8_t *out, uint8_t field, uint64_t value)
     return value ? write_field(out, TAG(field, VARINT), value) : out;
 }
 
+static inline uint8_t *write_span(uint8_t *out, uint8_t field, pd_span span)
+{
+    return mempcpy(write_field(out, TAG(field, BYTES), span.size), span.data, span.size);
+}
+
 uint8_t *pd_frame_write_head(const pd_frame *frame, pd_direction direction, uint8_t *prefix)
 {
     uint8_t *out = prefix + PD_FRAME_PREFIX;
@@ -117,8 +132,13 @@ uint8_t *pd_frame_write_head(const pd_frame *frame, pd_direction direction, uint
     out = write_number(out, QUEUE_NS, frame->queue_ns);
     out = write_number(out, COMPUTE_NS, frame->compute_ns);
     out = write_number(out, BATCH_ROWS, frame->batch_rows);
-    out = write_field(out, TAG(direction, BYTES), frame->body.size);
-    out = mempcpy(out, frame->body.data, frame->body.size);
+    out = write_number(out, EPISODE, frame->episode);
+    out = write_number(out, STEP, frame->step);
+    out = write_number(out, BEGIN, frame->begin);
+    out = write_number(out, SEED, frame->seed);
+    if (frame->reset.size)
+        out = write_span(out, RESET, frame->reset);
+    out = write_span(out, direction, frame->body);
     if (frame->data.size)
         out = write_field(out, TAG(DATA, BYTES), frame->data.size);
 

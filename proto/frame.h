@@ -12,7 +12,7 @@
 
 enum {
     PD_FRAME_PREFIX = 4,
-    PD_FRAME_OVERHEAD = 96, /* the most that a frame adds to its body and data */
+    PD_FRAME_OVERHEAD = 128, /* the most that a frame adds to its spans */
 };
 
 #define PD_FRAME_MAX ((size_t)INT32_MAX) /* protobuf's own limit */
@@ -28,6 +28,8 @@ typedef struct {
     uint64_t id;
     pd_span body, data;
     uint64_t queue_ns, compute_ns, batch_rows;
+    uint64_t episode, step, begin, seed;
+    pd_span reset;
 } pd_frame;
 
 /* The size of the frame that starts at `prefix`, the prefix included. */
@@ -49,7 +51,7 @@ static inline bool pd_span_equal(pd_span a, pd_span b)
 bool pd_frame_read(pd_frame *frame, pd_direction direction, const uint8_t *prefix, pd_error *err);
 
 /* Writes all of a frame but its data, which must follow at the returned place.
- * Needs room for the body and PD_FRAME_OVERHEAD. */
+ * Needs room for the body, the reset and PD_FRAME_OVERHEAD. */
 uint8_t *pd_frame_write_head(const pd_frame *frame, pd_direction direction, uint8_t *prefix);
 
 #endif

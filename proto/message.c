@@ -7,6 +7,27 @@
 _Static_assert((int)PD__WIRE__DATA_TYPE__UINT64 == (int)PD_UINT64, "DataType and pd_dtype must agree");
 _Static_assert((int)PD__WIRE__CODE__BAD_EPISODE == (int)PD_BAD_EPISODE, "Code and pd_code must agree");
 
+void *pd_messages_make(pd_arena *arena, const ProtobufCMessageDescriptor *type, size_t count, pd_error *err)
+{
+    void **pointers = pd_arena_alloc(arena, count, sizeof *pointers, err);
+    uint8_t *messages = pd_arena_alloc(arena, count, type->sizeof_message, err);
+
+    if (!pointers || !messages)
+        return NULL;
+    for (size_t i = 0; i < count; i++) {
+        pointers[i] = messages + i * type->sizeof_message;
+        protobuf_c_message_init(type, pointers[i]);
+    }
+    return pointers;
+}
+
+void *pd_message_make(pd_arena *arena, const ProtobufCMessageDescriptor *type, pd_error *err)
+{
+    void **one = pd_messages_make(arena, type, 1, err);
+
+    return one ? *one : NULL;
+}
+
 void pd_tensor_to_wire(pd_dtype dtype, const pd_shape *shape, Pd__Wire__Tensor *wire)
 {
     pd__wire__tensor__init(wire);

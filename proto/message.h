@@ -4,7 +4,12 @@
 
 #include <predictd.pb-c.h>
 
+#include "common/arena.h"
 #include "proto/frame.h"
+
+/* A fresh message, and the pointers of a repeated field, each to a fresh message. They live in the arena. */
+void *pd_message_make(pd_arena *arena, const ProtobufCMessageDescriptor *type, pd_error *err);
+void *pd_messages_make(pd_arena *arena, const ProtobufCMessageDescriptor *type, size_t count, pd_error *err);
 
 /* Room for the `repeated Tensor` of a message that is being built. */
 typedef struct {

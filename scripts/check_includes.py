@@ -16,9 +16,10 @@ ALLOWED = {
     "server/agent": {"proto", "engine"},
     "server/import": set(),
     "server/net": {"proto"},
-    "server/serve": {"engine"},
+    "server/agent": {"proto"},
+    "server/serve": {"engine", "agent"},
     "server/api": {"proto", "net", "serve", "engine"},
-    "server/daemon": {"proto", "api", "net", "serve", "engine", "import"},
+    "server/daemon": {"proto", "api", "net", "serve", "engine", "agent", "import"},
     "client/c": {"client/c", "proto"},
 }
 

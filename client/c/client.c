@@ -8,27 +8,28 @@ const char *pd_version(void)
     return PD_VERSION;
 }
 
-bool pd_request_pack(const Pd__Wire__Request *request, pd_buffer *body, pd_error *err)
+bool pd_message_pack(const ProtobufCMessage *message, pd_buffer *packed, pd_error *err)
 {
-    body->size = 0;
-    if (!pd_buffer_reserve(body, pd__wire__request__get_packed_size(request), err))
+    packed->size = 0;
+    if (!pd_buffer_reserve(packed, protobuf_c_message_get_packed_size(message), err))
         return false;
-    body->size = pd__wire__request__pack(request, body->data);
+    packed->size = protobuf_c_message_pack(message, packed->data);
     return true;
 }
 
-static Pd__Wire__Reply *exchange(pd_link *link, const Pd__Wire__Request *request, Pd__Wire__Reply__KindCase expected,
-                                 pd_patience *patience, pd_error *err)
+static Pd__Wire__Reply *exchange(pd_link *link, const Pd__Wire__Request *request, pd_span data,
+                                 Pd__Wire__Reply__KindCase expected, pd_patience *patience, pd_error *err)
 {
     pd_slot *slot = pd_tickets_issue(&link->tickets, NULL, err);
     Pd__Wire__Reply *reply = NULL;
     pd_buffer body = {0};
-    struct iovec head;
+    struct iovec parts[] = {{0}, {(void *)data.data, data.size}};
 
     if (!slot)
         return NULL;
-    if (pd_request_pack(request, &body, err) &&
-        pd_link_send(link, &(pd_frame){.id = slot->ticket, .body = pd_buffer_span(&body)}, &head, 1, patience, err) &&
+    if (pd_message_pack(&request->base, &body, err) &&
+        pd_link_send(link, &(pd_frame){.id = slot->ticket, .body = pd_buffer_span(&body), .data = data}, parts,
+                     PD_COUNT(parts), patience, err) &&
         pd_link_await(link, slot, patience, err)) {
         if (slot->state == PD_ANSWERED)
             reply = pd_reply_unpack(slot->reply.body, expected, err);
@@ -49,7 +50,7 @@ static bool open_rings(pd_link *link, pd_patience *patience, pd_error *err)
     request.open_ring = &open_ring;
     link->expects_rings = true;
 
-    Pd__Wire__Reply *reply = exchange(link, &request, PD__WIRE__REPLY__KIND_RING, patience, err);
+    Pd__Wire__Reply *reply = exchange(link, &request, (pd_span){0}, PD__WIRE__REPLY__KIND_RING, patience, err);
     bool ok = reply && (link->channel.rings || pd_fail(err, PD_SYSTEM, "no descriptor is free for shared memory"));
     link->expects_rings = false;
     pd_reply_free(reply);
@@ -75,21 +76,22 @@ bool pd_client_should_retry(pd_client *client, uint64_t generation_before, const
     return err->code == PD_UNAVAILABLE && client->link.generation == generation_before && !pd_link_is_up(&client->link);
 }
 
-static Pd__Wire__Reply *ask_once(pd_client *client, const Pd__Wire__Request *request,
+static Pd__Wire__Reply *ask_once(pd_client *client, const Pd__Wire__Request *request, pd_span data,
                                  Pd__Wire__Reply__KindCase expected, pd_patience *patience, pd_error *err)
 {
-    return pd_client_connect(client, patience, err) ? exchange(&client->link, request, expected, patience, err) : NULL;
+    return pd_client_connect(client, patience, err) ? exchange(&client->link, request, data, expected, patience, err)
+                                                    : NULL;
 }
 
-Pd__Wire__Reply *pd_client_ask(pd_client *client, const Pd__Wire__Request *request, Pd__Wire__Reply__KindCase expected,
-                               pd_error *err)
+Pd__Wire__Reply *pd_client_ask(pd_client *client, const Pd__Wire__Request *request, pd_span data,
+                               Pd__Wire__Reply__KindCase expected, pd_error *err)
 {
     uint64_t generation = client->link.generation;
     pd_patience patience = {0};
-    Pd__Wire__Reply *reply = ask_once(client, request, expected, &patience, err);
+    Pd__Wire__Reply *reply = ask_once(client, request, data, expected, &patience, err);
 
     if (!reply && pd_client_should_retry(client, generation, err))
-        reply = ask_once(client, request, expected, &patience, err);
+        reply = ask_once(client, request, data, expected, &patience, err);
     return reply;
 }
 

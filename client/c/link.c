@@ -291,12 +291,26 @@ static bool send_all(pd_link *link, struct iovec parts[], size_t count, pd_patie
 bool pd_link_send(pd_link *link, const pd_frame *frame, struct iovec parts[], size_t count, pd_patience *patience,
                   pd_error *err)
 {
-    if (!pd_buffer_reserve(&link->head, frame->body.size + PD_FRAME_OVERHEAD, err))
+    if (!pd_buffer_reserve(&link->head, frame->body.size + frame->reset.size + PD_FRAME_OVERHEAD, err))
         return false;
 
     uint8_t *end = pd_frame_write_head(frame, PD_REQUEST, link->head.data);
     parts[0] = (struct iovec){link->head.data, (size_t)(end - link->head.data)};
     return send_all(link, parts, count, patience, err);
+}
+
+void pd_link_post(pd_link *link, const pd_frame *frame)
+{
+    pd_buffer *unsent = &link->unsent;
+    pd_error err;
+
+    if (!pd_buffer_reserve(unsent, unsent->size + frame->body.size + PD_FRAME_OVERHEAD, &err))
+        return;
+    unsent->size = (size_t)(pd_frame_write_head(frame, PD_REQUEST, unsent->data + unsent->size) - unsent->data);
+    send_leftovers(link);
+
+    /* Its reply is of no use, but a client that does nothing else must still read. */
+    receive_all(link);
 }
 
 /* ---- Both ---- */

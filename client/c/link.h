@@ -43,6 +43,9 @@ void pd_link_drop(pd_link *link, const pd_error *reason);
 bool pd_link_send(pd_link *link, const pd_frame *frame, struct iovec parts[], size_t count, pd_patience *patience,
                   pd_error *err);
 
+/* Sends a request without data whose reply does not matter: now, or with later calls. Never waits. */
+void pd_link_post(pd_link *link, const pd_frame *frame);
+
 /* Waits until the slot is no longer awaited. Fails only by a timeout or an interruption. */
 bool pd_link_await(pd_link *link, const pd_slot *slot, pd_patience *patience, pd_error *err);
 

@@ -31,13 +31,16 @@ static bool read_info(const Pd__Wire__ModelInfo *wire, pd_arena *arena, pd_model
         .version = wire->version,
         .size = wire->size,
         .identity = {.fingerprint = wire->fingerprint, .origin = wire->origin, .created_us = wire->created_us},
+        .graph = wire->graph,
+        .head = (pd_head_kind)wire->head,
+        .is_stateful = wire->is_stateful,
     };
     info->signature.inputs = read_ports(wire->inputs, wire->n_inputs, arena, &info->identity.ports, err);
     info->signature.outputs = read_ports(wire->outputs, wire->n_outputs, arena, &info->identity.ports, err);
     return info->name && info->signature.inputs && info->signature.outputs;
 }
 
-static const pd_model_list *read_list(const Pd__Wire__ModelList *wire, pd_arena *arena, pd_error *err)
+const pd_model_list *pd_model_list_read(const Pd__Wire__ModelList *wire, pd_arena *arena, pd_error *err)
 {
     pd_model_list *list = pd_arena_alloc(arena, 1, sizeof *list, err);
     pd_model_info *models = pd_arena_alloc(arena, wire->n_models, sizeof *models, err);
@@ -60,8 +63,8 @@ static const pd_model_list *ask_for_list(pd_client *client, const char *name, pd
     request.kind_case = PD__WIRE__REQUEST__KIND_LIST_MODELS;
     request.list_models = &list_models;
 
-    Pd__Wire__Reply *reply = pd_client_ask(client, &request, PD__WIRE__REPLY__KIND_MODELS, err);
-    const pd_model_list *list = reply ? read_list(reply->models, arena, err) : NULL;
+    Pd__Wire__Reply *reply = pd_client_ask(client, &request, (pd_span){0}, PD__WIRE__REPLY__KIND_MODELS, err);
+    const pd_model_list *list = reply ? pd_model_list_read(reply->models, arena, err) : NULL;
     pd_reply_free(reply);
     return list;
 }
@@ -95,7 +98,7 @@ static bool check_succeeds(const pd_model_info *found, const pd_identity *known,
     if (now->created_us < known->created_us || (now->created_us == known->created_us && known->fingerprint))
         return pd_fail(err, PD_BAD_MODEL,
                        "the daemon now serves an older version of \"%s\" than this handle has used; "
-                       "load the newer one, or open the model again",
+                       "publish the newer one again, or open the model afresh",
                        found->name);
     return true;
 }
@@ -109,6 +112,7 @@ bool pd_model_check(pd_model *model, pd_error *err)
     if (ok) {
         model->info.version = found->version;
         model->info.identity = found->identity;
+        model->info.graph = found->graph;
         model->generation = model->client->link.generation;
     }
     pd_arena_free(&arena);
@@ -122,6 +126,24 @@ void pd_model_follow(pd_model *model, uint64_t version, uint64_t created_us)
     model->info.version = version;
     model->info.identity.created_us = created_us;
     model->info.identity.fingerprint = 0; /* a reply does not say */
+}
+
+bool pd_model_refresh(pd_model *model, pd_error *err)
+{
+    pd_arena arena = {0};
+    const pd_model_info *found = ask_for_model(model->client, model->info.name, &arena, err);
+
+    /* On the connection where it was checked, any version is a later one. */
+    if (!found ||
+        (model->generation != model->client->link.generation && !check_succeeds(found, &model->info.identity, err))) {
+        pd_arena_free(&arena);
+        return false;
+    }
+    pd_arena_free(&model->arena);
+    model->arena = arena;
+    model->info = *found;
+    model->generation = model->client->link.generation;
+    return true;
 }
 
 void pd_model_adopt(pd_model *model, const pd_identity *seen)
@@ -139,6 +161,7 @@ pd_model *pd_model_reopen(pd_client *client, const char *name, const pd_identity
         return NULL;
     }
     model->client = client;
+    model->site.model = model;
     DL_APPEND(client->models, model);
 
     const pd_model_info *found = ask_for_model(client, name, &model->arena, err);
@@ -165,12 +188,8 @@ void pd_model_close(pd_model *model)
 {
     if (!model)
         return;
-    pd_tickets_release_model(&model->client->link.tickets, model);
+    pd_call_site_free(&model->site);
     DL_DELETE(model->client->models, model);
-    free(model->request.body.data);
-    free(model->request.inputs);
-    free(model->reply.body.data);
-    free(model->reply.outputs);
     pd_arena_free(&model->arena);
     free(model);
 }

@@ -103,8 +103,12 @@ pd_model *pd_model_open(pd_client *client, const char *name, pd_error *err);
 /* Opens a model only if it is the one that `known` describes, or a later version of it. */
 pd_model *pd_model_reopen(pd_client *client, const char *name, const pd_identity *known, pd_error *err);
 
-/* Lives as long as the handle. Its version and identity follow the replies. */
+/* Lives as long as the handle, and what it points to until pd_model_refresh(). Its version and identity follow the
+ * replies. */
 const pd_model_info *pd_model_describe(const pd_model *model);
+
+/* Asks the daemon again, and takes over its whole description, which a publish may have changed. */
+bool pd_model_refresh(pd_model *model, pd_error *err);
 
 /* Tells a handle of a version that the caller has used through another handle, so that it accepts no older one. */
 void pd_model_adopt(pd_model *model, const pd_identity *seen);
@@ -202,8 +206,8 @@ const pd_result *pd_sample(pd_sampler *sampler, const pd_tensor inputs[], size_t
 pd_ticket pd_sample_submit(pd_sampler *sampler, const pd_tensor inputs[], size_t input_count, const pd_choice *choice,
                            pd_error *err);
 
-/* A seeded sampler's calls are numbered from 1. This sets the next one's number, to carry a stream on elsewhere. */
-void pd_sampler_seek(pd_sampler *sampler, uint64_t step);
+/* A seeded sampler's calls are numbered from 1. This sets the seed and the next call's number. */
+void pd_sampler_seek(pd_sampler *sampler, uint64_t seed, uint64_t step);
 
 /* Accepts NULL. */
 void pd_sampler_close(pd_sampler *sampler);

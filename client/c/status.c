@@ -41,6 +41,7 @@ static const pd_status *read_status(const Pd__Wire__Status *wire, pd_arena *aren
         .pid = wire->pid,
         .uptime_ms = wire->uptime_ms,
         .resident_bytes = wire->resident_bytes,
+        .episodes = wire->episodes,
         .worker_count = wire->n_workers,
         .model_count = wire->n_models,
         .workers = read_workers(wire, arena, err),
@@ -61,7 +62,7 @@ const pd_status *pd_get_status(pd_client *client, pd_error *err)
     request.get_status = &get_status;
     pd_arena_free(&client->scratch);
 
-    Pd__Wire__Reply *reply = pd_client_ask(client, &request, PD__WIRE__REPLY__KIND_STATUS, err);
+    Pd__Wire__Reply *reply = pd_client_ask(client, &request, (pd_span){0}, PD__WIRE__REPLY__KIND_STATUS, err);
     const pd_status *status = reply ? read_status(reply->status, &client->scratch, err) : NULL;
     pd_reply_free(reply);
     return status;

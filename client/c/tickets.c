@@ -26,7 +26,7 @@ static bool grow(pd_tickets *tickets, pd_error *err)
     return true;
 }
 
-pd_slot *pd_tickets_issue(pd_tickets *tickets, pd_model *model, pd_error *err)
+pd_slot *pd_tickets_issue(pd_tickets *tickets, pd_call_site *site, pd_error *err)
 {
     if (2 * tickets->count >= tickets->capacity && !grow(tickets, err))
         return NULL;
@@ -44,7 +44,7 @@ pd_slot *pd_tickets_issue(pd_tickets *tickets, pd_model *model, pd_error *err)
     tickets->count++;
     slot->ticket = tickets->last;
     slot->state = PD_AWAITED;
-    slot->model = model;
+    slot->site = site;
     return slot;
 }
 
@@ -85,10 +85,10 @@ void pd_tickets_release(pd_tickets *tickets, pd_slot *slot)
     LL_PREPEND(tickets->spare, slot);
 }
 
-void pd_tickets_release_model(pd_tickets *tickets, const pd_model *model)
+void pd_tickets_release_site(pd_tickets *tickets, const pd_call_site *site)
 {
     for (size_t i = 0; i < tickets->capacity; i++)
-        if (tickets->slots[i] && tickets->slots[i]->model == model)
+        if (tickets->slots[i] && tickets->slots[i]->site == site)
             pd_tickets_release(tickets, tickets->slots[i]);
 }
 

@@ -5,14 +5,16 @@
 #include "client/c/buffer.h"
 #include "client/c/predictd.h"
 
+typedef struct pd_call_site pd_call_site;
+
 typedef enum { PD_AWAITED, PD_ANSWERED, PD_LOST } pd_slot_state;
 
 /* One request. Its ticket is the id on the wire. */
 typedef struct pd_slot {
     pd_ticket ticket;
     pd_slot_state state;
-    pd_model *model; /* NULL unless it is a prediction */
-    pd_frame reply;  /* points into the two buffers */
+    pd_call_site *site; /* NULL unless it is a prediction */
+    pd_frame reply;     /* points into the two buffers */
     pd_buffer body, data;
     struct pd_slot *prev, *next;
 } pd_slot;
@@ -33,7 +35,7 @@ static inline pd_slot *pd_tickets_find(const pd_tickets *tickets, pd_ticket tick
     return slot && slot->ticket == ticket ? slot : NULL;
 }
 
-pd_slot *pd_tickets_issue(pd_tickets *tickets, pd_model *model, pd_error *err);
+pd_slot *pd_tickets_issue(pd_tickets *tickets, pd_call_site *site, pd_error *err);
 
 /* Keeps a copy of the reply, unless its ticket has been forgotten. */
 bool pd_tickets_answer(pd_tickets *tickets, const pd_frame *reply, pd_error *err);
@@ -44,7 +46,7 @@ void pd_tickets_lose_all(pd_tickets *tickets);
 /* Ends a ticket. Its slot's buffers are reused. */
 void pd_tickets_release(pd_tickets *tickets, pd_slot *slot);
 
-void pd_tickets_release_model(pd_tickets *tickets, const pd_model *model);
+void pd_tickets_release_site(pd_tickets *tickets, const pd_call_site *site);
 
 void pd_tickets_free(pd_tickets *tickets);
 

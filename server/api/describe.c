@@ -5,27 +5,13 @@
 #include "api/reply.h"
 #include "common/arena.h"
 #include "common/clock.h"
-
-/* The pointers of a repeated field, each to a fresh message. */
-static void *make_messages(pd_arena *arena, const ProtobufCMessageDescriptor *type, size_t count, pd_error *err)
-{
-    void **pointers = pd_arena_alloc(arena, count, sizeof *pointers, err);
-    uint8_t *messages = pd_arena_alloc(arena, count, type->sizeof_message, err);
-
-    if (!pointers || !messages)
-        return NULL;
-    for (size_t i = 0; i < count; i++) {
-        pointers[i] = messages + i * type->sizeof_message;
-        protobuf_c_message_init(type, pointers[i]);
-    }
-    return pointers;
-}
+#include "serve/state.h"
 
 /* ---- Models ---- */
 
 static Pd__Wire__Tensor **describe_ports(const pd_port ports[], size_t count, pd_arena *arena, pd_error *err)
 {
-    Pd__Wire__Tensor **tensors = make_messages(arena, &pd__wire__tensor__descriptor, count, err);
+    Pd__Wire__Tensor **tensors = pd_messages_make(arena, &pd__wire__tensor__descriptor, count, err);
 
     for (size_t i = 0; tensors && i < count; i++) {
         pd_tensor_to_wire(ports[i].dtype, &ports[i].shape, tensors[i]);
@@ -38,8 +24,13 @@ static Pd__Wire__Tensor **describe_ports(const pd_port ports[], size_t count, pd
 static bool describe_model(const pd_desk *desk, Pd__Wire__ModelInfo *info, pd_arena *arena, pd_error *err)
 {
     const pd_model_version *version = desk->version;
-    const pd_signature *signature = pd_network_signature(version->network);
+    pd_ports *ports = pd_arena_alloc(arena, 1, sizeof *ports, err);
 
+    if (!ports || !pd_ports_pair(ports, pd_network_signature(version->variants->network), version->state,
+                                 version->state_count, err))
+        return false;
+
+    const pd_signature *signature = &ports->visible;
     info->name = desk->ledger->name;
     info->n_inputs = signature->input_count;
     info->inputs = describe_ports(signature->inputs, signature->input_count, arena, err);
@@ -49,21 +40,24 @@ static bool describe_model(const pd_desk *desk, Pd__Wire__ModelInfo *info, pd_ar
     info->fingerprint = version->fingerprint;
     info->origin = version->provenance.origin;
     info->created_us = version->provenance.created_us;
+    info->graph = version->graph;
+    info->head = version->agent->head ? version->agent->head->kind : PD__WIRE__HEAD__KIND__NONE;
+    info->is_stateful = version->state_count > 0;
     info->size = version->size;
     return info->inputs && info->outputs;
 }
 
-bool pd_api_list_models(const pd_request *request, const Pd__Wire__ListModels *message, pd_error *err)
+bool pd_api_list_models(const pd_request *request, const char *name, pd_error *err)
 {
     pd_desks *desks = &request->session->api->runner->desks;
-    const pd_desk *desk = *message->name ? pd_desks_find(desks, message->name, err) : desks->by_name;
+    const pd_desk *desk = *name ? pd_desks_find(desks, name, err) : desks->by_name;
     Pd__Wire__ModelList list = PD__WIRE__MODEL_LIST__INIT;
     pd_arena arena = {0};
 
-    if (*message->name && !desk)
+    if (*name && !desk)
         return false;
-    list.n_models = *message->name ? 1 : HASH_COUNT(desks->by_name);
-    list.models = make_messages(&arena, &pd__wire__model_info__descriptor, list.n_models, err);
+    list.n_models = *name ? 1 : HASH_COUNT(desks->by_name);
+    list.models = pd_messages_make(&arena, &pd__wire__model_info__descriptor, list.n_models, err);
 
     bool ok = list.models != NULL;
     for (size_t i = 0; ok && desk && i < list.n_models; i++, desk = desk->hh.next)
@@ -78,7 +72,7 @@ bool pd_api_list_models(const pd_request *request, const Pd__Wire__ListModels *m
 static bool describe_workers(const pd_daemon_facts *daemon, Pd__Wire__Status *status, pd_arena *arena, pd_error *err)
 {
     status->n_workers = daemon->worker_count;
-    status->workers = make_messages(arena, &pd__wire__worker_status__descriptor, status->n_workers, err);
+    status->workers = pd_messages_make(arena, &pd__wire__worker_status__descriptor, status->n_workers, err);
     for (size_t i = 0; status->workers && i < status->n_workers; i++) {
         status->workers[i]->cpu = daemon->workers[i].cpu;
         status->workers[i]->arenas_locked = daemon->workers[i].arenas_locked;
@@ -90,7 +84,7 @@ static bool describe_workers(const pd_daemon_facts *daemon, Pd__Wire__Status *st
 
 static bool describe_counts(const pd_desks *desks, Pd__Wire__Status *status, pd_arena *arena, pd_error *err)
 {
-    status->models = make_messages(arena, &pd__wire__model_status__descriptor, HASH_COUNT(desks->by_name), err);
+    status->models = pd_messages_make(arena, &pd__wire__model_status__descriptor, HASH_COUNT(desks->by_name), err);
     for (const pd_desk *desk = desks->by_name; status->models && desk; desk = desk->hh.next) {
         Pd__Wire__ModelStatus *model = status->models[status->n_models++];
         pd_tally total;
@@ -120,6 +114,7 @@ bool pd_api_get_status(const pd_request *request, pd_error *err)
     status.uptime_ms = (pd_now_ns() - api->daemon->started_ns) / PD_MILLISECOND;
     status.kernels = (char *)api->daemon->kernels;
     status.resident_bytes = resident;
+    status.episodes = atomic_load(&api->episodes->count);
 
     bool ok = describe_workers(api->daemon, &status, &arena, err) &&
               describe_counts(&api->runner->desks, &status, &arena, err) &&

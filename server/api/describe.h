@@ -4,7 +4,8 @@
 
 #include "api/request.h"
 
-bool pd_api_list_models(const pd_request *request, const Pd__Wire__ListModels *message, pd_error *err);
+/* An empty name lists them all. */
+bool pd_api_list_models(const pd_request *request, const char *name, pd_error *err);
 
 bool pd_api_get_status(const pd_request *request, pd_error *err);
 

@@ -4,6 +4,7 @@
 #ifndef PD_FORM_H
 #define PD_FORM_H
 
+#include "api/inputs.h"
 #include "api/request.h"
 
 /* A block from the pool. Never changes. */
@@ -13,22 +14,15 @@ struct pd_form {
     pd_station *station;
     size_t samples, input_size, output_size;
     uint64_t timeout_ns; /* 0 for none */
-    bool is_timed;
+    bool is_timed, is_seeded, is_step;
+    size_t rows, state_size; /* of an episode */
+    uint64_t state_layout;
     pd_route routes[];
 };
 
-/* A Predict's inputs, checked and in the model's order. */
-typedef struct {
-    pd_shape shapes[PD_MAX_PORTS];
-    pd_route routes[PD_MAX_PORTS];
-    size_t size;
-} pd_inputs;
-
-bool pd_inputs_read(const Pd__Wire__Predict *predict, const pd_network *network, pd_inputs *inputs, pd_error *err);
-
 /* Both return a form that the worker's table owns. To keep it past the next call, retain it. */
 pd_form *pd_form_find(pd_session *session, pd_span body);
-pd_form *pd_form_make(const pd_request *request, const Pd__Wire__Predict *predict, const pd_inputs *inputs,
+pd_form *pd_form_make(const pd_request *request, const Pd__Wire__Predict *predict, pd_inputs *inputs,
                       pd_station *station, size_t samples, pd_error *err);
 
 #endif

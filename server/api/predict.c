@@ -1,9 +1,11 @@
 #include "api/predict.h"
 
+#include "api/episode.h"
 #include "api/reply.h"
 #include "common/clock.h"
 
 #define ALWAYS_ADMITTED (16 * PD_KIB)
+#define SAMPLING_MAX (8 * PD_KIB)
 
 /* A prediction from request to reply, in one block from the pool. The job
  * writes its outputs where the reply's frame needs them. */
@@ -70,6 +72,11 @@ static void on_done(pd_job *job, const pd_error *failure)
     } else {
         frame_reply(call);
     }
+    if (call->request.episode) {
+        if (!failure)
+            pd_episode_commit_step(&call->request, call->form, job);
+        pd_episode_end_turn(&call->request);
+    }
     pd_request_let_go(&call->request, call->form->output_size);
     pd_pool_release(pool, call->form);
     if (failure)
@@ -92,6 +99,8 @@ static bool admit(const pd_request *request, const pd_form *form, pd_error *err)
 
     if (!check_data(request, form->input_size, err))
         return false;
+    if (form->is_step != (request->episode != NULL))
+        return pd_fail(err, PD_BAD_EPISODE, "a step of an episode needs both Frame.episode and Predict.episode");
     if (form->input_size + form->output_size > ALWAYS_ADMITTED &&
         api->poller->pool->in_use - pd_pool_footprint(request->block) > api->max_queued_bytes)
         return pd_fail(err, PD_OVERLOADED, "waiting requests take more than max_queued_mb (%zu MiB); try again later",
@@ -117,7 +126,8 @@ static pd_call *make_call(const pd_request *request, pd_form *form, pd_error *er
     call->job.samples = form->samples;
     call->job.received_ns = request->received_ns;
     call->job.deadline_ns = form->timeout_ns ? request->received_ns + form->timeout_ns : PD_NEVER;
-    call->job.draw = pd_runner_fresh_draw(request->session->api->runner);
+    call->job.draw = form->is_seeded ? (pd_draw){request->frame.seed, request->frame.step}
+                                     : pd_runner_fresh_draw(request->session->api->runner);
     call->job.caller = &request->session->caller;
     call->job.is_timed = form->is_timed;
     call->job.done = on_done;
@@ -131,7 +141,8 @@ bool pd_api_predict_as(const pd_request *request, pd_form *form, pd_error *err)
     if (!call)
         return refuse(form->station->desk, err);
     pd_request_hold(request, form->output_size);
-    if (pd_runner_submit(request->session->api->runner, &call->job, err))
+    if ((!form->is_step || pd_episode_begin_step(request, form, &call->job, err)) &&
+        pd_runner_submit(request->session->api->runner, &call->job, err))
         return true;
     pd_request_let_go(request, form->output_size);
     pd_pool_release(pool_of(request), form);
@@ -147,22 +158,27 @@ static void resume(pd_plan_waiter *waiter, const pd_error *failure)
     if (failure) {
         pd_error err = *failure;
         refuse(parked->desk, &err);
-        pd_reply_fail(request->session, request->frame.id, &err);
-    } else if (!request->session->caller.is_gone) {
+        pd_request_fail(request, &err);
+    } else if (request->session->caller.is_gone) {
+        pd_request_fail(request, &(pd_error){PD_UNAVAILABLE, "the client has gone"});
+    } else {
         pd_request_serve(request);
     }
     pd_request_let_go(request, 0);
     pd_pool_release(pool_of(request), parked);
 }
 
-static bool park(const pd_request *request, pd_desk *desk, const pd_inputs *inputs, pd_error *err)
+/* Waits for the plan of `variant` if there is one, and else for the variant that `sampling` describes. */
+static bool park(const pd_request *request, pd_desk *desk, const pd_variant *variant, const pd_shape shapes[],
+                 pd_bytes sampling, pd_error *err)
 {
     pd_parked *parked = pd_pool_take(pool_of(request), sizeof *parked);
 
     if (!parked)
         return pd_fail_memory(err);
     *parked = (pd_parked){.waiter.resume = resume, .request = *request, .desk = desk};
-    if (!pd_desk_await_station(desk, inputs->shapes, &parked->waiter, err)) {
+    if (!(variant ? pd_desk_await_station(desk, variant, shapes, &parked->waiter, err)
+                  : pd_desk_await_variant(desk, sampling, &parked->waiter, err))) {
         pd_pool_release(pool_of(request), parked);
         return false;
     }
@@ -170,21 +186,49 @@ static bool park(const pd_request *request, pd_desk *desk, const pd_inputs *inpu
     return true;
 }
 
-bool pd_api_predict(const pd_request *request, const Pd__Wire__Predict *predict, pd_error *err)
+static bool predict_with(const pd_request *request, const Pd__Wire__Predict *predict, pd_desk *desk,
+                         const pd_variant *variant, pd_error *err)
 {
-    pd_desk *desk = pd_desks_find(&request->session->api->runner->desks, predict->model, err);
     pd_inputs inputs;
     size_t samples;
 
-    if (!desk)
-        return false;
-    if (!pd_inputs_read(predict, desk->version->network, &inputs, err) || !check_data(request, inputs.size, err))
+    if (!pd_inputs_read(&inputs, predict, desk->version, variant, err) || !check_data(request, inputs.size, err))
         return refuse(desk, err);
 
-    pd_station *station = pd_desk_find_station(desk, inputs.shapes, &samples);
+    pd_station *station = pd_desk_find_station(desk, variant, inputs.shapes, &samples);
     if (!station)
-        return park(request, desk, &inputs, err) || refuse(desk, err);
+        return park(request, desk, variant, inputs.shapes, (pd_bytes){0}, err) || refuse(desk, err);
+    if (samples != 1 && inputs.ports.state_count > 0) {
+        pd_fail(err, PD_BAD_INPUT, "the first dimension of its state is fixed, so an episode cannot hold it by rows");
+        return refuse(desk, err);
+    }
 
-    pd_form *form = pd_form_make(request, predict, &inputs, station, samples, err);
+    pd_form *form = pd_form_make(request, predict, &inputs, station, samples * inputs.rows, err);
     return form ? pd_api_predict_as(request, form, err) : refuse(desk, err);
+}
+
+static bool sample(const pd_request *request, const Pd__Wire__Predict *predict, pd_desk *desk, pd_error *err)
+{
+    uint8_t packed[SAMPLING_MAX];
+
+    if (pd__wire__sampling__get_packed_size(predict->sampling) > sizeof packed) {
+        pd_fail(err, PD_BAD_SETTING, "the head is too large for a request; publish it with the model");
+        return refuse(desk, err);
+    }
+
+    const pd_bytes sampling = {packed, pd__wire__sampling__pack(predict->sampling, packed)};
+    const pd_variant *variant = pd_model_version_find_variant(desk->version, sampling);
+    if (variant)
+        return predict_with(request, predict, desk, variant, err);
+    return park(request, desk, NULL, NULL, sampling, err) || refuse(desk, err);
+}
+
+bool pd_api_predict(const pd_request *request, const Pd__Wire__Predict *predict, pd_error *err)
+{
+    pd_desk *desk = pd_desks_find(&request->session->api->runner->desks, predict->model, err);
+
+    if (!desk)
+        return false;
+    return predict->sampling ? sample(request, predict, desk, err)
+                             : predict_with(request, predict, desk, desk->version->variants, err);
 }

@@ -2,21 +2,35 @@
 
 #include "common/text.h"
 
-pd_outgoing *pd_reply_pack(pd_pool *pool, uint64_t id, const Pd__Wire__Reply *reply, pd_error *err)
+static pd_outgoing *pack_frame(pd_pool *pool, const pd_frame *frame, pd_error *err)
 {
-    size_t size = pd__wire__reply__get_packed_size(reply);
-    pd_outgoing *outgoing = pd_pool_take(pool, sizeof *outgoing + PD_FRAME_OVERHEAD + 2 * size);
+    pd_outgoing *outgoing =
+        pd_pool_take(pool, sizeof *outgoing + PD_FRAME_OVERHEAD + frame->body.size + frame->data.size);
 
     if (!outgoing) {
         pd_fail_memory(err);
         return NULL;
     }
 
-    uint8_t *body = (uint8_t *)(outgoing + 1), *frame = body + size;
-    pd__wire__reply__pack(reply, body);
+    uint8_t *start = (uint8_t *)(outgoing + 1), *data = pd_frame_write_head(frame, PD_REPLY, start);
+    if (frame->data.size > 0)
+        memcpy(data, frame->data.data, frame->data.size);
+    *outgoing = (pd_outgoing){.data = start, .size = pd_frame_size(start)};
+    return outgoing;
+}
 
-    const uint8_t *end = pd_frame_write_head(&(pd_frame){.id = id, .body = {body, size}}, PD_REPLY, frame);
-    *outgoing = (pd_outgoing){.data = frame, .size = (size_t)(end - frame)};
+pd_outgoing *pd_reply_pack(pd_pool *pool, uint64_t id, const Pd__Wire__Reply *reply, pd_error *err)
+{
+    uint8_t *body = pd_pool_take(pool, pd__wire__reply__get_packed_size(reply));
+
+    if (!body) {
+        pd_fail_memory(err);
+        return NULL;
+    }
+
+    pd_outgoing *outgoing =
+        pack_frame(pool, &(pd_frame){.id = id, .body = {body, pd__wire__reply__pack(reply, body)}}, err);
+    pd_pool_release(pool, body);
     return outgoing;
 }
 
@@ -33,21 +47,33 @@ pd_outgoing *pd_reply_pack_error(pd_pool *pool, uint64_t id, const pd_error *fai
     return pd_reply_pack(pool, id, &reply, &ignored);
 }
 
+static bool send_packed(pd_session *session, pd_outgoing *outgoing)
+{
+    if (outgoing)
+        pd_connection_send(&session->connection, outgoing);
+    return outgoing != NULL;
+}
+
 bool pd_reply_send(const pd_request *request, const Pd__Wire__Reply *reply, pd_error *err)
 {
-    pd_outgoing *outgoing = pd_reply_pack(request->session->api->poller->pool, request->frame.id, reply, err);
+    return send_packed(request->session,
+                       pd_reply_pack(request->session->api->poller->pool, request->frame.id, reply, err));
+}
 
-    if (outgoing)
-        pd_connection_send(&request->session->connection, outgoing);
-    return outgoing != NULL;
+bool pd_reply_send_frame(const pd_request *request, const pd_frame *frame, pd_error *err)
+{
+    return send_packed(request->session, pack_frame(request->session->api->poller->pool, frame, err));
+}
+
+bool pd_reply_done(const pd_request *request, pd_error *err)
+{
+    Pd__Wire__Done done = PD__WIRE__DONE__INIT;
+
+    return pd_reply_send(request, &(Pd__Wire__Reply)PD_REPLY_OF(DONE, done, &done), err);
 }
 
 void pd_reply_fail(pd_session *session, uint64_t id, const pd_error *failure)
 {
-    pd_outgoing *outgoing = pd_reply_pack_error(session->api->poller->pool, id, failure);
-
-    if (outgoing)
-        pd_connection_send(&session->connection, outgoing);
-    else
+    if (!send_packed(session, pd_reply_pack_error(session->api->poller->pool, id, failure)))
         pd_connection_close(&session->connection);
 }

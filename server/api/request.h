@@ -10,10 +10,14 @@ typedef struct {
     pd_frame frame;
     void *block; /* from the pool; holds the frame's bytes */
     uint64_t received_ns;
+    pd_episode_record *episode; /* the one that it names, if any */
 } pd_request;
 
 /* Answers it, now or later. */
 void pd_request_serve(const pd_request *request);
+
+/* Answers it with an Error. */
+void pd_request_fail(const pd_request *request, const pd_error *failure);
 
 /* Parses the body into the worker's scratch memory, where it lasts until the next one is parsed. */
 const Pd__Wire__Request *pd_request_unpack(const pd_request *request, pd_error *err);

@@ -3,8 +3,9 @@
 #include <stdlib.h>
 
 #include "api/describe.h"
-#include "api/form.h"
+#include "api/episode.h"
 #include "api/predict.h"
+#include "api/publish.h"
 #include "api/reply.h"
 #include "common/log.h"
 
@@ -29,18 +30,34 @@ static bool open_rings(const pd_request *request, pd_error *err)
 
 static bool dispatch(const pd_request *request, const Pd__Wire__Request *message, pd_error *err)
 {
+    if (request->episode && message->kind_case != PD__WIRE__REQUEST__KIND_PREDICT &&
+        message->kind_case != PD__WIRE__REQUEST__KIND_END_EPISODE)
+        return pd_fail(err, PD_PROTOCOL, "only Predict and EndEpisode can name an episode");
     switch (message->kind_case) {
     case PD__WIRE__REQUEST__KIND_PREDICT:
         return pd_api_predict(request, message->predict, err);
     case PD__WIRE__REQUEST__KIND_LIST_MODELS:
-        return pd_api_list_models(request, message->list_models, err);
+        return pd_api_list_models(request, message->list_models->name, err);
     case PD__WIRE__REQUEST__KIND_GET_STATUS:
         return pd_api_get_status(request, err);
     case PD__WIRE__REQUEST__KIND_OPEN_RING:
         return open_rings(request, err);
+    case PD__WIRE__REQUEST__KIND_END_EPISODE:
+        return pd_episode_end(request, err);
+    case PD__WIRE__REQUEST__KIND_PUBLISH:
+        return pd_api_change(request, message->publish->model, false, err);
+    case PD__WIRE__REQUEST__KIND_UNLOAD:
+        return pd_api_change(request, message->unload->model, true, err);
     default:
         return pd_fail(err, PD_PROTOCOL, "the request is empty, or of a kind that predictd " PD_VERSION " lacks");
     }
+}
+
+void pd_request_fail(const pd_request *request, const pd_error *failure)
+{
+    pd_reply_fail(request->session, request->frame.id, failure);
+    if (request->episode)
+        pd_episode_end_turn(request);
 }
 
 void pd_request_serve(const pd_request *request)
@@ -50,10 +67,13 @@ void pd_request_serve(const pd_request *request)
     const Pd__Wire__Request *message = NULL;
     pd_error err;
 
-    if (!form && !(message = pd_request_unpack(request, &err)))
+    if (!form && !(message = pd_request_unpack(request, &err))) {
         pd_connection_dismiss(&session->connection, &err);
-    else if (!(form ? pd_api_predict_as(request, form, &err) : dispatch(request, message, &err)))
-        pd_reply_fail(session, request->frame.id, &err);
+        if (request->episode)
+            pd_episode_end_turn(request);
+    } else if (!(form ? pd_api_predict_as(request, form, &err) : dispatch(request, message, &err))) {
+        pd_request_fail(request, &err);
+    }
 }
 
 static void on_frame(pd_connection *connection, const uint8_t *frame, void *block)
@@ -66,6 +86,8 @@ static void on_frame(pd_connection *connection, const uint8_t *frame, void *bloc
         pd_connection_dismiss(connection, &err);
     else if (connection->state == PD_DRAINING)
         pd_reply_fail(request.session, request.frame.id, &stopping);
+    else if (request.frame.episode)
+        pd_episode_receive(&request);
     else
         pd_request_serve(&request);
 }
@@ -122,6 +144,7 @@ bool pd_session_is_closed(const pd_session *session)
 
 void pd_session_free(pd_session *session)
 {
+    pd_episodes_free(session);
     pd_channel_close(&session->connection.channel);
     free(session);
 }

@@ -7,6 +7,8 @@
 #include "net/poller.h"
 #include "serve/runner.h"
 
+typedef struct pd_change pd_change;
+typedef struct pd_episode_record pd_episode_record;
 typedef struct pd_form pd_form;
 typedef struct pd_session pd_session;
 
@@ -24,7 +26,18 @@ typedef struct {
     const char *kernels;
     size_t worker_count;
     pd_worker_facts *workers;
+
+    const uid_t *publishers;
+    size_t publisher_count;
+    void (*post_change)(void *context, pd_change *change);
+    void *change_context;
 } pd_daemon_facts;
+
+/* Shared by the workers, which touch it only when an episode begins, grows or ends. */
+typedef struct {
+    size_t max_count, max_bytes;
+    atomic_size_t count, bytes;
+} pd_episode_budget;
 
 enum { PD_FORM_SLOTS = 1024 };
 
@@ -33,6 +46,7 @@ typedef struct {
     pd_poller *poller;
     pd_runner *runner;
     const pd_daemon_facts *daemon;
+    pd_episode_budget *episodes;
     size_t max_queued_bytes;
     pd_bytes scratch; /* for unpacking one request */
 
@@ -47,6 +61,7 @@ struct pd_session {
     pd_connection connection;
     pd_api *api;
     pd_caller caller;
+    pd_episode_record *episodes;
     size_t form_slot; /* where its last request's form was */
     pd_mail transfer; /* for whoever moves it between threads */
     void *destination;

@@ -8,6 +8,7 @@
 #include "daemon/loading.h"
 #include "daemon/parent.h"
 #include "daemon/team.h"
+#include "daemon/updater.h"
 
 enum { ORPHAN_DRAIN_MS = 500 };
 
@@ -17,9 +18,7 @@ typedef enum { STARTING, SERVING, DRAINING } pd_phase;
 
 typedef struct {
     const pd_flags *flags;
-    pd_settings *settings;
-    pd_settings *reloading; /* the new settings, while their models load */
-    bool wants_reload;
+    bool wants_reload; /* once it serves */
     pd_phase phase;
     bool ok;
 
@@ -27,6 +26,7 @@ typedef struct {
     pd_mailbox mailbox;
     pd_team team;
     pd_registry registry;
+    pd_updater updater;
     pd_listener listeners[PD_MAX_LISTENERS];
     size_t listener_count;
     pd_parent parent;
@@ -54,7 +54,7 @@ static void on_drained(pd_mail *drained)
 {
     pd_daemon *daemon = PD_CONTAINER(drained, pd_daemon, drained);
 
-    if (daemon->reloading)
+    if (daemon->updater.reloading)
         exit_at_once(daemon);
     uv_stop(&daemon->loop);
 }
@@ -83,53 +83,18 @@ static void on_parent_gone(pd_parent *parent)
     drain(PD_CONTAINER(parent, pd_daemon, parent), ORPHAN_DRAIN_MS);
 }
 
-/* ---- Reloading ---- */
-
-static void reload_if_wanted(pd_daemon *daemon);
-
-static void on_reloaded(void *context, bool ok)
-{
-    pd_daemon *daemon = context;
-
-    if (ok)
-        pd_log(PD_LOG_INFO, "reloaded");
-    else
-        pd_log(PD_LOG_ERROR, "the reload failed, so the models stay as they were");
-    pd_settings_free(daemon->reloading);
-    daemon->reloading = NULL;
-    reload_if_wanted(daemon);
-}
-
-static void reload_if_wanted(pd_daemon *daemon)
-{
-    pd_error err;
-
-    if (!daemon->wants_reload || daemon->phase != SERVING || daemon->reloading)
-        return;
-    daemon->wants_reload = false;
-    daemon->reloading = pd_settings_load(daemon->flags, &err);
-    if (!daemon->reloading) {
-        pd_log(PD_LOG_ERROR, "%s", err.message);
-        on_reloaded(daemon, false);
-        return;
-    }
-    if (memcmp(daemon->reloading, daemon->settings, offsetof(pd_settings, model_defaults)) != 0)
-        pd_log(PD_LOG_WARNING, "the changes to settings other than the models' take effect at the next start");
-    memcpy(daemon->reloading, daemon->settings, offsetof(pd_settings, model_defaults));
-    pd_load_models(&daemon->loop, daemon->reloading, &daemon->registry, on_reloaded, daemon);
-}
-
 static void on_signal(uv_signal_t *signal, int number)
 {
     pd_daemon *daemon = signal->data;
 
     if (number == SIGHUP) {
         daemon->wants_reload = true;
-        reload_if_wanted(daemon);
+        if (daemon->phase == SERVING)
+            pd_updater_reload(&daemon->updater);
     } else if (number == SIGINT && daemon->phase == DRAINING) {
         exit_at_once(daemon);
     } else {
-        drain(daemon, daemon->settings->drain_timeout_ms);
+        drain(daemon, daemon->updater.settings->drain_timeout_ms);
     }
 }
 
@@ -152,19 +117,20 @@ static void on_loaded(void *context, bool ok)
     pd_log(PD_LOG_INFO, "ready: %zu worker%s, %s", daemon->team.count, daemon->team.count == 1 ? "" : "s",
            daemon->team.facts.kernels);
     pd_parent_report_ready(&daemon->parent);
-    reload_if_wanted(daemon);
+    if (daemon->wants_reload)
+        pd_updater_reload(&daemon->updater);
 }
 
 static bool open_listener(pd_daemon *daemon, const pd_address *address, pd_error *err)
 {
     return pd_listener_open(&daemon->listeners[daemon->listener_count++], address,
-                            (mode_t)daemon->settings->socket_mode, err);
+                            (mode_t)daemon->updater.settings->socket_mode, err);
 }
 
 /* Opened before the models load, so that a client started alongside waits instead of failing. */
 static bool open_listeners(pd_daemon *daemon, pd_error *err)
 {
-    const pd_address_list *listen = &daemon->settings->listen;
+    const pd_address_list *listen = &daemon->updater.settings->listen;
     pd_address private;
 
     if (listen->count == 0)
@@ -201,12 +167,10 @@ static bool start(pd_daemon *daemon, pd_error *err)
     if (!pd_mailbox_open(&daemon->mailbox, &daemon->loop, err) || !pd_engine_start(err) ||
         (flags->parent_fd >= 0 &&
          !pd_parent_watch(&daemon->parent, &daemon->loop, flags->parent_fd, on_parent_gone, err)) ||
-        (!flags->check_only && !open_listeners(daemon, err)) ||
-        !pd_team_start(&daemon->team, daemon->settings, &daemon->mailbox, err))
+        (!flags->check_only && !open_listeners(daemon, err)) || !pd_team_start(&daemon->team, &daemon->updater, err))
         return false;
-    keep_off_the_workers_cores(daemon->settings);
-    daemon->registry = (pd_registry){.crew = &daemon->team.crew, .mailbox = &daemon->mailbox};
-    pd_load_models(&daemon->loop, daemon->settings, &daemon->registry, on_loaded, daemon);
+    keep_off_the_workers_cores(daemon->updater.settings);
+    pd_load_models(&daemon->loop, daemon->updater.settings, &daemon->registry, on_loaded, daemon);
     return true;
 }
 
@@ -233,8 +197,9 @@ bool pd_daemon_run(const pd_flags *flags)
     pd_daemon daemon = {.flags = flags};
     pd_error err;
 
-    daemon.settings = pd_settings_load(flags, &err);
-    if (!daemon.settings) {
+    daemon.registry = (pd_registry){.crew = &daemon.team.crew, .mailbox = &daemon.mailbox};
+    daemon.updater = (pd_updater){&daemon.loop, flags, pd_settings_load(flags, &err), &daemon.registry};
+    if (!daemon.updater.settings) {
         pd_log(PD_LOG_ERROR, "%s", err.message);
         return false;
     }
@@ -249,6 +214,6 @@ bool pd_daemon_run(const pd_flags *flags)
     } else {
         pd_log(PD_LOG_ERROR, "cannot make the event loop: %s", uv_strerror(status));
     }
-    pd_settings_free(daemon.settings);
+    pd_settings_free(daemon.updater.settings);
     return daemon.ok;
 }

@@ -6,11 +6,12 @@
 #include <sys/stat.h>
 #include <utlist.h>
 
+#include "agent/weights.h"
 #include "common/clock.h"
 #include "common/hash.h"
 #include "common/log.h"
 #include "common/tensor.h"
-#include "import/launch.h"
+#include "daemon/update.h"
 
 typedef struct pd_loading pd_loading;
 
@@ -18,8 +19,9 @@ typedef struct {
     uv_work_t work;
     pd_loading *loading;
     const pd_model_settings *model;
-    uint64_t known_source, source; /* hashes of the file's contents and the engine's options */
-    pd_model_version *version;     /* NULL if nothing has changed */
+    const pd_registered *known; /* NULL for a new model; nothing changes the registry meanwhile */
+    pd_listing listing;
+    pd_model_version *version; /* NULL if nothing has changed */
     bool ok;
     pd_error failure;
 } pd_load;
@@ -44,26 +46,73 @@ static pd_provenance provenance_of(const char *file)
     };
 }
 
+pd_import_limits pd_import_limits_of(const pd_settings *settings)
+{
+    return (pd_import_limits){PD_MAX(pd_default_import_limits.memory, 2 * settings->max_model_mb * PD_MIB),
+                              settings->import_timeout_ms * PD_MILLISECOND};
+}
+
+pd_engine_options pd_engine_options_of(const pd_settings *settings, const pd_model_settings *model)
+{
+    return (pd_engine_options){(pd_math)model->math, (pd_isa)settings->isa, model->assume_rows,
+                               settings->max_model_mb * PD_MIB};
+}
+
+pd_batching pd_batching_of(const pd_model_settings *model)
+{
+    return (pd_batching){(pd_batch_policy)model->policy, model->window_us * PD_MICROSECOND, model->max_batch,
+                         model->max_queue};
+}
+
+/* While the file is the same, what has been published over it stays: its weights, and its agent unless that is set
+ * anew. */
+static pd_model_version *remake_present(const pd_load *load, pd_version_source source, pd_error *err)
+{
+    const pd_model_version *present = load->known->version;
+
+    source.provenance = present->provenance;
+    if (load->listing.agent == load->known->listing.agent)
+        source.agent = present->packed_agent;
+    if (!pd_weights_replace(pd_network_model(present->network), NULL, 0, &source.onnx, err))
+        return NULL;
+
+    pd_model_version *version = pd_model_version_make(&source, err);
+    free(source.onnx.data);
+    return version;
+}
+
+static bool make_version(pd_load *load, const pd_version_source *source)
+{
+    const uint64_t options[] = {load->model->math, load->model->assume_rows};
+
+    load->listing = (pd_listing){
+        .file = pd_hash(source->onnx.data, source->onnx.size, 0),
+        .options = pd_hash(options, sizeof options, 0),
+        .agent = pd_hash(source->agent.data, source->agent.size, 0),
+    };
+    if (!load->known || load->listing.file != load->known->listing.file)
+        load->version = pd_model_version_make(source, &load->failure);
+    else if (memcmp(&load->listing, &load->known->listing, sizeof load->listing) != 0)
+        load->version = remake_present(load, *source, &load->failure);
+    else
+        return true;
+    return load->version != NULL;
+}
+
 static void load_one(uv_work_t *work)
 {
     pd_load *load = PD_CONTAINER(work, pd_load, work);
-    const pd_settings *settings = load->loading->settings;
-    const pd_model_settings *model = load->model;
-    const pd_provenance provenance = provenance_of(model->file);
-    const pd_import_limits limits = {PD_MAX(pd_default_import_limits.memory, 2 * settings->max_model_mb * PD_MIB),
-                                     settings->import_timeout_ms * PD_MILLISECOND};
-    const pd_engine_options options = {(pd_math)model->math, (pd_isa)settings->isa, model->assume_rows,
-                                       settings->max_model_mb * PD_MIB};
-    const uint64_t choices[] = {model->math, model->assume_rows, settings->isa};
-    pd_bytes onnx;
+    const pd_import_limits limits = pd_import_limits_of(load->loading->settings);
+    pd_version_source source = {
+        .options = pd_engine_options_of(load->loading->settings, load->model),
+        .provenance = provenance_of(load->model->file),
+        .predecessor = load->known ? load->known->version : NULL,
+    };
 
-    if (!pd_import_file(model->file, &limits, &onnx, &load->failure))
-        return;
-    load->source = pd_hash(onnx.data, onnx.size, pd_hash(choices, sizeof choices, 0));
-    if (load->source != load->known_source)
-        load->version = pd_model_version_make(onnx, &options, &provenance, &load->failure);
-    load->ok = load->version || load->source == load->known_source;
-    free(onnx.data);
+    load->ok = pd_import_file(load->model->file, &limits, &source.onnx, &load->failure) &&
+               pd_agent_pack(load->model->agent, &source.agent, &load->failure) && make_version(load, &source);
+    free(source.onnx.data);
+    free(source.agent.data);
 }
 
 static void describe_ports(const pd_port ports[], size_t count, pd_error *text)
@@ -75,7 +124,7 @@ static void describe_ports(const pd_port ports[], size_t count, pd_error *text)
 
 static void log_loaded(const pd_load *load)
 {
-    const pd_signature *signature = pd_network_signature(load->version->network);
+    const pd_signature *signature = pd_network_signature(load->version->variants->network);
     pd_error ports = {.message = ""};
 
     describe_ports(signature->inputs, signature->input_count, &ports);
@@ -87,20 +136,23 @@ static void log_loaded(const pd_load *load)
 
 static bool install(pd_registry *registry, const pd_load *load, pd_error *err)
 {
-    const pd_model_settings *model = load->model;
-    const pd_batching batching = {(pd_batch_policy)model->policy, model->window_us * PD_MICROSECOND, model->max_batch,
-                                  model->max_queue};
-    pd_model_version *version = load->version ? load->version : pd_registry_find(registry, model->name)->version;
+    const pd_batching batching = pd_batching_of(load->model);
 
-    if (!pd_registry_install(registry, model->name, version, &batching, err))
+    if (!pd_registry_install(registry, load->model->name, load->version ? load->version : load->known->version,
+                             &batching, err))
         return false;
-
-    pd_registered *registered = pd_registry_find(registry, model->name);
-    registered->source = load->source;
-    registered->is_listed = true;
+    pd_registry_find(registry, load->model->name)->listing = load->listing;
     if (load->version)
         log_loaded(load);
     return true;
+}
+
+static bool is_dropped(const pd_loading *loading, const pd_registered *model)
+{
+    for (size_t i = 0; i < loading->count; i++)
+        if (loading->loads[i].known == model)
+            return false;
+    return model->listing.file != 0;
 }
 
 static bool install_all(const pd_loading *loading, pd_error *err)
@@ -108,18 +160,16 @@ static bool install_all(const pd_loading *loading, pd_error *err)
     pd_registry *registry = loading->registry;
     pd_registered *model, *next;
 
-    HASH_ITER (hh, registry->by_name, model, next)
-        model->is_listed = false;
-    for (size_t i = 0; i < loading->count; i++)
-        if (!install(registry, &loading->loads[i], err))
-            return false;
     HASH_ITER (hh, registry->by_name, model, next) {
-        if (model->is_listed)
+        if (!is_dropped(loading, model))
             continue;
         pd_log(PD_LOG_INFO, "unloading \"%s\", which the settings no longer name", model->ledger->name);
         if (!pd_registry_remove(registry, model, err))
             return false;
     }
+    for (size_t i = 0; i < loading->count; i++)
+        if (!install(registry, &loading->loads[i], err))
+            return false;
     return true;
 }
 
@@ -168,9 +218,8 @@ void pd_load_models(uv_loop_t *loop, const pd_settings *settings, pd_registry *r
     }
     *loading = (pd_loading){settings, registry, done, context, .unfinished = count};
     DL_FOREACH (settings->models, model) {
-        const pd_registered *known = pd_registry_find(registry, model->name);
         pd_load *load = &loading->loads[loading->count++];
-        *load = (pd_load){.loading = loading, .model = model, .known_source = known ? known->source : 0};
+        *load = (pd_load){.loading = loading, .model = model, .known = pd_registry_find(registry, model->name)};
         uv_queue_work(loop, &load->work, load_one, after_loading_one);
     }
     if (count == 0)

@@ -6,6 +6,7 @@
 #define PD_LOADING_H
 
 #include "daemon/settings.h"
+#include "import/launch.h"
 #include "serve/registry.h"
 
 /* Each failure has been logged. */
@@ -14,5 +15,10 @@ typedef void pd_loaded_fn(void *context, bool ok);
 /* Borrows the settings until done() is called. */
 void pd_load_models(uv_loop_t *loop, const pd_settings *settings, pd_registry *registry, pd_loaded_fn *done,
                     void *context);
+
+/* The settings, as the parts below take them. */
+pd_import_limits pd_import_limits_of(const pd_settings *settings);
+pd_engine_options pd_engine_options_of(const pd_settings *settings, const pd_model_settings *model);
+pd_batching pd_batching_of(const pd_model_settings *model);
 
 #endif

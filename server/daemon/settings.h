@@ -8,7 +8,7 @@
 #include "daemon/flags.h"
 #include "proto/address.h"
 
-enum { PD_MAX_LISTENERS = 16, PD_MAX_WORKERS = 1024 };
+enum { PD_MAX_LISTENERS = 16, PD_MAX_WORKERS = 1024, PD_MAX_PUBLISHERS = 64 };
 
 typedef struct {
     size_t count;
@@ -19,6 +19,11 @@ typedef struct {
     size_t count;
     int items[PD_MAX_WORKERS];
 } pd_cpu_list;
+
+typedef struct {
+    size_t count;
+    uid_t items[PD_MAX_PUBLISHERS];
+} pd_user_list;
 
 /* A choice is held as the number of its enum. */
 typedef struct pd_model_settings {
@@ -36,13 +41,14 @@ typedef struct pd_model_settings {
 typedef struct {
     pd_address_list listen;
     uint64_t socket_mode;
+    pd_user_list publishers;
     uint64_t workers;
     pd_cpu_list cpus;
     uint64_t wait; /* pd_wait_mode */
     uint64_t isa;  /* pd_isa */
     uint64_t arena_mb;
     uint64_t drain_timeout_ms, stall_timeout_ms, import_timeout_ms;
-    uint64_t max_connections, max_frame_mb, max_queued_mb, max_model_mb, max_plans;
+    uint64_t max_connections, max_frame_mb, max_queued_mb, max_model_mb, max_plans, max_episodes, max_episode_mb;
 
     pd_model_settings model_defaults;
     pd_model_settings *models;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <pwd.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
@@ -65,6 +66,20 @@ static bool parse_address(const pd_key *key, const char *text, void *value, pd_e
     return pd_address_parse(text, &list->items[list->count++], err);
 }
 
+static bool parse_user(const pd_key *key, const char *text, void *value, pd_error *err)
+{
+    pd_user_list *list = value;
+    const struct passwd *user = getpwnam(text);
+    uint64_t uid = user ? user->pw_uid : 0;
+
+    if (!user && (!read_number(&text, 10, &uid) || *text || uid >= UINT32_MAX))
+        return pd_fail(err, PD_BAD_SETTING, "there is no such user");
+    if (list->count == PD_COUNT(list->items))
+        return pd_fail(err, PD_BAD_SETTING, "there may be at most %zu users", list->count);
+    list->items[list->count++] = (uid_t)uid;
+    return true;
+}
+
 static bool add_cpu(pd_cpu_list *list, int cpu, pd_error *err)
 {
     for (size_t i = 0; i < list->count; i++)
@@ -115,6 +130,8 @@ const pd_key pd_keys[] = {
              "(default: a socket that only you can reach)"},
     {DAEMON(socket_mode), .parse = parse_mode, .placeholder = "MODE", .initial = "0600",
      .help = "Who may connect to a Unix socket"},
+    {DAEMON(publishers), .is_list = true, .parse = parse_user, .placeholder = "USER",
+     .help = "Who may publish and unload models, besides root and the daemon's user; may be repeated"},
     {DAEMON(workers), NUMBER(1, PD_MAX_WORKERS),
      .help = "Worker threads (default: one for each of --cpus, or else a quarter of the usable cores, at least two)"},
     {DAEMON(cpus), .is_list = true, .parse = parse_cpus, .placeholder = "LIST",
@@ -137,6 +154,8 @@ const pd_key pd_keys[] = {
     {DAEMON(max_model_mb), NUMBER(1, TIB_IN_MB), .initial = "4096",
      .help = "Memory for a model's weights, and for its tensors in one sample"},
     {DAEMON(max_plans), NUMBER(2, 65536), .initial = "64", .help = "Compiled shapes kept for one model on one worker"},
+    {DAEMON(max_episodes), NUMBER(0, 1 << 24), .initial = "65536", .help = "Open episodes"},
+    {DAEMON(max_episode_mb), NUMBER(0, TIB_IN_MB), .initial = "1024", .help = "Memory for all episodes"},
     {DAEMON(import_timeout_ms), NUMBER(1, DAY_MS), .initial = "120000", .help = "The time to read one model file"},
     {DAEMON(stall_timeout_ms), NUMBER(1, DAY_MS), .initial = "10000",
      .help = "Drop a client that leaves 16 MiB of replies unread for this long"},

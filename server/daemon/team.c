@@ -1,5 +1,7 @@
 #include "daemon/team.h"
 
+#include <unistd.h>
+
 #include "common/cpus.h"
 #include "common/log.h"
 
@@ -12,17 +14,35 @@ static bool allocate_arrays(pd_team *team, pd_error *err)
     return team->workers && team->loads && team->crew.runners && team->facts.workers;
 }
 
-bool pd_team_start(pd_team *team, const pd_settings *settings, pd_mailbox *main_mailbox, pd_error *err)
+static bool list_publishers(pd_team *team, const pd_user_list *others, pd_error *err)
 {
+    uid_t *publishers = pd_arena_alloc(&team->arena, others->count + 2, sizeof *publishers, err);
+
+    if (!publishers)
+        return false;
+    publishers[0] = 0;
+    publishers[1] = geteuid();
+    memcpy(publishers + 2, others->items, others->count * sizeof *publishers);
+    team->facts.publishers = publishers;
+    team->facts.publisher_count = others->count + 2;
+    return true;
+}
+
+bool pd_team_start(pd_team *team, pd_updater *updater, pd_error *err)
+{
+    const pd_settings *settings = updater->settings;
+
     *team = (pd_team){
         .count = settings->workers,
-        .facts = {pd_now_ns(), pd_engine_describe((pd_isa)settings->isa), settings->workers},
+        .facts = {pd_now_ns(), pd_engine_describe((pd_isa)settings->isa), settings->workers,
+                  .post_change = pd_updater_post, .change_context = updater},
+        .episodes = {settings->max_episodes, settings->max_episode_mb * PD_MIB},
         .cores_are_scarce = settings->cpus.count == 0 && pd_usable_cpus() < 2 * settings->workers,
         .max_connections = settings->max_connections,
         .references = 1,
-        .main_mailbox = main_mailbox,
+        .main_mailbox = updater->registry->mailbox,
     };
-    if (!allocate_arrays(team, err))
+    if (!allocate_arrays(team, err) || !list_publishers(team, &settings->publishers, err))
         return false;
     for (size_t i = 0; i < team->count; i++) {
         team->workers[i] = pd_worker_start(team, i, settings, err);

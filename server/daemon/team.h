@@ -5,6 +5,7 @@
 #define PD_TEAM_H
 
 #include "daemon/balance.h"
+#include "daemon/updater.h"
 #include "daemon/worker.h"
 
 struct pd_team {
@@ -13,6 +14,7 @@ struct pd_team {
     pd_load_gauge *loads;
     pd_crew crew;
     pd_daemon_facts facts;
+    pd_episode_budget episodes;
     pd_arena arena; /* holds the arrays */
 
     bool cores_are_scarce; /* the workers and their clients cannot each have one */
@@ -23,7 +25,7 @@ struct pd_team {
 };
 
 /* Needs pd_team_stop() even if it fails. */
-bool pd_team_start(pd_team *team, const pd_settings *settings, pd_mailbox *main_mailbox, pd_error *err);
+bool pd_team_start(pd_team *team, pd_updater *updater, pd_error *err);
 
 /* A pd_accept_fn. */
 void pd_team_accept(void *context, int fd, const pd_peer *peer);

@@ -214,6 +214,7 @@ static bool start_parts(pd_worker *worker, const pd_settings *settings, pd_error
         .poller = &worker->poller,
         .runner = &worker->runner,
         .daemon = &worker->team->facts,
+        .episodes = &worker->team->episodes,
         .max_queued_bytes = settings->max_queued_mb * PD_MIB,
         .scratch = {buffers.data, SCRATCH_SIZE},
         .on_detached = on_detached,

@@ -47,7 +47,7 @@ void pd_station_release(pd_station *station)
 {
     if (--station->references > 0)
         return;
-    if (station->plan == station->desk->version->row_plan)
+    if (!station->owns_plan)
         after_freeing_plan(&station->disposal, 0);
     else
         uv_queue_work(station->desk->desks->loop, &station->disposal, free_plan, after_freeing_plan);
@@ -62,9 +62,9 @@ static size_t samples_within(const pd_plan_info *plan, uint64_t ns, size_t arena
     return PD_MIN(in_time, pd_run_capacity(plan, arena_size));
 }
 
-static void add_station(pd_desk *desk, pd_station *station, pd_plan *plan)
+static void add_station(pd_desk *desk, pd_station *station, pd_variant_plan plan, bool owns_plan)
 {
-    *station = (pd_station){.desk = desk, .plan = plan, .info = pd_plan_describe(plan)};
+    *station = (pd_station){desk, plan.variant, plan.plan, owns_plan, pd_plan_describe(plan.plan)};
     for (pd_lane lane = PD_QUICK; lane < PD_LARGE; lane++) {
         size_t arena_size = desk->desks->arena_sizes[lane];
         station->job_limits[lane] = samples_within(station->info, job_ns[lane], arena_size);
@@ -92,38 +92,48 @@ static void make_room_for_a_station(pd_desk *desk)
     if (desk->station_count < desk->desks->max_plans)
         return;
     DL_FOREACH (desk->stations, station)
-        if (station->plan != desk->version->row_plan && (!oldest || station->last_use < oldest->last_use))
+        if (station->owns_plan && (!oldest || station->last_use < oldest->last_use))
             oldest = station;
     if (oldest)
         withdraw_station(desk, oldest);
 }
 
-pd_station *pd_desk_find_station(pd_desk *desk, const pd_shape shapes[], size_t *samples)
+pd_station *pd_desk_find_station(pd_desk *desk, const pd_variant *variant, const pd_shape shapes[], size_t *samples)
 {
     pd_station *station;
 
     DL_FOREACH (desk->stations, station)
-        if (pd_plan_fits(station->plan, shapes, samples))
+        if (station->variant == variant && pd_plan_fits(station->plan, shapes, samples))
             break;
     return station;
 }
 
 /* ---- Compiling ---- */
 
-struct pd_compilation {
+/* Builds a variant, or compiles a plan of one. */
+typedef struct {
     uv_work_t work;
     pd_desk *desk;
-    pd_station *station; /* allocated ahead, so that a finished plan always has a place */
-    pd_plan *plan;
+    pd_variant_plan result;
+    pd_station *station; /* for a plan; allocated ahead, so that a finished one always has a place */
+    bool ok;
     pd_error failure;
-    pd_shape shapes[];
-};
+    size_t size;
+    alignas(pd_shape) uint8_t subject[]; /* the packed Sampling, or the shapes */
+} pd_compilation;
 
 static void compile(uv_work_t *work)
 {
     pd_compilation *job = PD_CONTAINER(work, pd_compilation, work);
+    pd_model_version *version = job->desk->version;
 
-    job->plan = pd_model_version_compile(job->desk->version, job->shapes, &job->failure);
+    if (job->result.variant) {
+        job->result.plan =
+            pd_model_version_compile(version, job->result.variant, (pd_shape *)job->subject, &job->failure);
+        job->ok = job->result.plan != NULL;
+    } else {
+        job->ok = pd_model_version_build_variant(version, (pd_bytes){job->subject, job->size}, &job->failure) != NULL;
+    }
 }
 
 static void resume_waiters(pd_desk *desk, const pd_error *first_failure)
@@ -143,23 +153,22 @@ static void after_compiling(uv_work_t *work, int status)
     pd_compilation *job = PD_CONTAINER(work, pd_compilation, work);
     pd_desk *desk = job->desk;
 
-    if (job->plan) {
+    if (job->result.plan) {
         make_room_for_a_station(desk);
-        add_station(desk, job->station, job->plan);
+        add_station(desk, job->station, job->result, true);
         if (desk->is_withdrawn)
             withdraw_station(desk, job->station);
     } else {
         free(job->station);
     }
-    resume_waiters(desk, job->plan || desk->is_withdrawn ? NULL : &job->failure);
+    resume_waiters(desk, job->ok || desk->is_withdrawn ? NULL : &job->failure);
     release_desk(desk);
     free(job);
 }
 
-static bool start_compiling(pd_desk *desk, const pd_shape shapes[], pd_error *err)
+static bool start_compiling(pd_desk *desk, const pd_variant *variant, const void *subject, size_t size, pd_error *err)
 {
-    size_t shapes_size = pd_network_signature(desk->version->network)->input_count * sizeof *shapes;
-    pd_compilation *job = malloc(sizeof *job + shapes_size);
+    pd_compilation *job = malloc(sizeof *job + size);
     pd_station *station = malloc(sizeof *station);
 
     if (!job || !station) {
@@ -167,8 +176,8 @@ static bool start_compiling(pd_desk *desk, const pd_shape shapes[], pd_error *er
         free(station);
         return pd_fail_memory(err);
     }
-    *job = (pd_compilation){.desk = desk, .station = station};
-    memcpy(job->shapes, shapes, shapes_size);
+    *job = (pd_compilation){.desk = desk, .result.variant = variant, .station = station, .size = size};
+    memcpy(job->subject, subject, size);
     desk->references++;
     uv_queue_work(desk->desks->loop, &job->work, compile, after_compiling);
     return true;
@@ -180,13 +189,26 @@ bool pd_desk_has_room(const pd_desk *desk, pd_error *err)
            pd_fail(err, PD_OVERLOADED, "%zu requests are waiting, which is max_queue; try again later", desk->queued);
 }
 
-bool pd_desk_await_station(pd_desk *desk, const pd_shape shapes[], pd_plan_waiter *waiter, pd_error *err)
+static bool await(pd_desk *desk, const pd_variant *variant, const void *subject, size_t size, pd_plan_waiter *waiter,
+                  pd_error *err)
 {
-    if (!pd_desk_has_room(desk, err) || (!desk->waiters && !start_compiling(desk, shapes, err)))
+    if (!pd_desk_has_room(desk, err) || (!desk->waiters && !start_compiling(desk, variant, subject, size, err)))
         return false;
     DL_APPEND(desk->waiters, waiter);
     desk->queued++;
     return true;
+}
+
+bool pd_desk_await_variant(pd_desk *desk, pd_bytes sampling, pd_plan_waiter *waiter, pd_error *err)
+{
+    return await(desk, NULL, sampling.data, sampling.size, waiter, err);
+}
+
+bool pd_desk_await_station(pd_desk *desk, const pd_variant *variant, const pd_shape shapes[], pd_plan_waiter *waiter,
+                           pd_error *err)
+{
+    return await(desk, variant, shapes, pd_network_signature(variant->network)->input_count * sizeof *shapes, waiter,
+                 err);
 }
 
 /* ---- The table ---- */
@@ -221,13 +243,9 @@ static int compare_names(const pd_desk *a, const pd_desk *b)
 static pd_desk *make_desk(pd_desks *desks, pd_ledger *ledger, pd_model_version *version, const pd_batching *batching)
 {
     pd_desk *desk = malloc(sizeof *desk);
-    pd_station *station = version->row_plan ? malloc(sizeof *station) : NULL;
 
-    if (!desk || (version->row_plan && !station)) {
-        free(desk);
-        free(station);
+    if (!desk)
         return NULL;
-    }
     *desk = (pd_desk){
         .desks = desks,
         .version = pd_model_version_retain(version),
@@ -236,8 +254,11 @@ static pd_desk *make_desk(pd_desks *desks, pd_ledger *ledger, pd_model_version *
         .batching = *batching,
         .references = 1,
     };
-    if (station)
-        add_station(desk, station, version->row_plan);
+    for (size_t i = 0; i < version->prepared_count; i++) {
+        pd_station *station = malloc(sizeof *station);
+        if (station) /* or else the first request for it has it compiled again */
+            add_station(desk, station, version->prepared[i], false);
+    }
     return desk;
 }
 

@@ -16,7 +16,6 @@
 #include "serve/version.h"
 
 typedef struct pd_desk pd_desk;
-typedef struct pd_compilation pd_compilation;
 
 /* Work runs in the first lane that it is short and small enough for. A run in
  * one lane pauses to serve the lanes before it, so it never holds them up. */
@@ -36,7 +35,9 @@ typedef struct {
 
 struct pd_station {
     pd_desk *desk;
+    const pd_variant *variant;
     pd_plan *plan;
+    bool owns_plan; /* otherwise its version does */
     const pd_plan_info *info;
     size_t job_limits[PD_LARGE]; /* the most samples that a job in that lane may have */
     pd_batcher batchers[PD_LARGE];
@@ -50,7 +51,7 @@ struct pd_station {
     uv_work_t disposal;
 };
 
-/* Someone who needs a plan that does not exist yet. */
+/* Someone who needs a variant or a plan that does not exist yet. */
 typedef struct pd_plan_waiter {
     /* Without a failure, look for the station again; it may take another wait. */
     void (*resume)(struct pd_plan_waiter *waiter, const pd_error *failure);
@@ -87,10 +88,12 @@ void pd_desks_clear(pd_desks *desks);
 pd_desk *pd_desks_find(pd_desks *desks, const char *name, pd_error *err);
 
 /* The station for requests of these shapes, and the samples in one; NULL if there is none yet. */
-pd_station *pd_desk_find_station(pd_desk *desk, const pd_shape shapes[], size_t *samples);
+pd_station *pd_desk_find_station(pd_desk *desk, const pd_variant *variant, const pd_shape shapes[], size_t *samples);
 
-/* Has a plan compiled for these shapes, and resumes the waiter later. */
-bool pd_desk_await_station(pd_desk *desk, const pd_shape shapes[], pd_plan_waiter *waiter, pd_error *err);
+/* These have a variant built, or a plan compiled, and resume the waiter later. */
+bool pd_desk_await_variant(pd_desk *desk, pd_bytes sampling, pd_plan_waiter *waiter, pd_error *err);
+bool pd_desk_await_station(pd_desk *desk, const pd_variant *variant, const pd_shape shapes[], pd_plan_waiter *waiter,
+                           pd_error *err);
 
 /* False, with the reason, if the model's queue is full. */
 bool pd_desk_has_room(const pd_desk *desk, pd_error *err);

@@ -41,12 +41,12 @@ static bool load_input(const pd_job *job, const pd_run *run, pd_portion portion,
     const pd_route *route = &job->routes[input];
     uint8_t *to = (uint8_t *)pd_plan_input(job->station->plan, run, input) + portion.place * port->size;
     size_t elements = pd_shape_count(&port->shape);
-    const uint8_t *from = job->input + route->offset + portion.first * elements * pd_dtype_size(route->dtype);
+    const uint8_t *from = (route->is_state ? job->state : job->input) + route->offset +
+                          portion.first * elements * pd_dtype_size(route->dtype);
 
     if (pd_convert(to, port->dtype, from, route->dtype, portion.count * elements, err))
         return true;
-    pd_error_prefix(err, "input \"%s\"",
-                    pd_network_signature(job->station->desk->version->network)->inputs[input].name);
+    pd_error_prefix(err, "input \"%s\"", pd_network_signature(job->station->variant->network)->inputs[input].name);
     return false;
 }
 
@@ -70,7 +70,8 @@ void pd_job_store(const pd_job *job, const pd_run *run, pd_portion portion)
     for (size_t output = 0; output < plan->output_count; output++) {
         const pd_plan_port *port = &plan->outputs[output];
         const uint8_t *from = pd_plan_output(job->station->plan, run, output);
-        uint8_t *to = job->output + job->routes[plan->input_count + output].offset;
+        const pd_route *route = &job->routes[plan->input_count + output];
+        uint8_t *to = (route->is_state ? job->next_state : job->output) + route->offset;
 
         if (!port->is_shared)
             memcpy(to + portion.first * port->size, from + portion.place * port->size, portion.count * port->size);

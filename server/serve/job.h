@@ -11,6 +11,7 @@ typedef struct pd_job pd_job;
 typedef struct {
     size_t offset;
     pd_dtype dtype; /* an input is converted from it */
+    bool is_state;
 } pd_route;
 
 /* What is known of whoever sends jobs. Starts as {0}. */
@@ -26,7 +27,8 @@ struct pd_job {
     pd_station *station;
     const pd_route *routes; /* the plan's inputs, then its outputs */
     const uint8_t *input;
-    uint8_t *output;
+    const uint8_t *state; /* of its episode, if any */
+    uint8_t *output, *next_state;
     size_t samples;
     uint64_t received_ns, deadline_ns;
     pd_draw draw; /* of its first sample */

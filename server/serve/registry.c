@@ -18,7 +18,7 @@ struct announcement {
     pd_model_version *version; /* NULL for a removal */
     pd_batching batching;
     atomic_size_t unread;
-    pd_mailbox *sender;
+    pd_registry *registry;
     pd_mail receipt;
     letter letters[];
 };
@@ -26,10 +26,20 @@ struct announcement {
 static void on_receipt(pd_mail *receipt)
 {
     announcement *news = PD_CONTAINER(receipt, announcement, receipt);
+    pd_registry *registry = news->registry;
 
+    if (--registry->unsettled == 0 && registry->on_settled)
+        pd_registry_when_settled(registry, registry->on_settled);
     pd_model_version_release(news->version);
     pd_ledger_release(news->ledger);
     free(news);
+}
+
+void pd_registry_when_settled(pd_registry *registry, pd_mail *mail)
+{
+    registry->on_settled = registry->unsettled > 0 ? mail : NULL;
+    if (!registry->on_settled)
+        mail->open(mail);
 }
 
 static void read_letter(pd_mail *mail)
@@ -47,7 +57,7 @@ static void read_letter(pd_mail *mail)
         pd_desks_remove(desks, news->ledger->name);
     }
     if (atomic_fetch_sub(&news->unread, 1) == 1)
-        pd_mailbox_post(news->sender, &news->receipt);
+        pd_mailbox_post(news->registry->mailbox, &news->receipt);
 }
 
 static announcement *draft(const pd_registry *registry, pd_error *err)
@@ -59,7 +69,7 @@ static announcement *draft(const pd_registry *registry, pd_error *err)
     return news;
 }
 
-static void announce(const pd_registry *registry, announcement *news, const pd_registered *model)
+static void announce(pd_registry *registry, announcement *news, const pd_registered *model)
 {
     const pd_crew *crew = registry->crew;
 
@@ -68,9 +78,10 @@ static void announce(const pd_registry *registry, announcement *news, const pd_r
         .version = model->version ? pd_model_version_retain(model->version) : NULL,
         .batching = model->batching,
         .unread = crew->count,
-        .sender = registry->mailbox,
+        .registry = registry,
         .receipt.open = on_receipt,
     };
+    registry->unsettled++;
     for (size_t i = 0; i < crew->count; i++) {
         news->letters[i] = (letter){.mail.open = read_letter, .announcement = news, .runner = crew->runners[i]};
         pd_mailbox_post(&crew->runners[i]->mailbox, &news->letters[i].mail);

@@ -6,12 +6,16 @@
 
 #include "serve/runner.h"
 
+/* What the settings last said of a model, as hashes. Zeros for one that has only been published. */
+typedef struct {
+    uint64_t file, options, agent;
+} pd_listing;
+
 typedef struct {
     pd_ledger *ledger;
     pd_model_version *version;
     pd_batching batching;
-    uint64_t source; /* for the loader: a hash of what it last loaded */
-    bool is_listed;  /* for the loader: the settings name it */
+    pd_listing listing;
     UT_hash_handle hh;
 } pd_registered;
 
@@ -20,6 +24,8 @@ typedef struct {
     const pd_crew *crew;
     pd_mailbox *mailbox; /* the main thread's */
     pd_registered *by_name;
+    size_t unsettled; /* changes that some worker has yet to see */
+    pd_mail *on_settled;
 } pd_registry;
 
 pd_registered *pd_registry_find(pd_registry *registry, const char *name);
@@ -29,6 +35,9 @@ bool pd_registry_install(pd_registry *registry, const char *name, pd_model_versi
                          const pd_batching *batching, pd_error *err);
 
 bool pd_registry_remove(pd_registry *registry, pd_registered *model, pd_error *err);
+
+/* Opens the mail once every worker has seen every change so far, which may be at once. One at a time. */
+void pd_registry_when_settled(pd_registry *registry, pd_mail *mail);
 
 /* Tells the workers nothing. */
 void pd_registry_free(pd_registry *registry);

@@ -1,37 +1,91 @@
-/* One version of a model: its network, and the plan for one row if that can be known ahead.
+/* One version of a model: its network, its agent, and the plans that are ready before any request comes.
  *
  * Threads: shared by all, and counted. Making, compiling and freeing are slow, so never on a worker. */
 #ifndef PD_MODEL_VERSION_H
 #define PD_MODEL_VERSION_H
 
+#include <predictd.pb-c.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "common/arena.h"
 #include "engine/plan.h"
+
+enum { PD_MAX_VARIANTS = 32, PD_RECENT_PLANS = 8 };
+
+typedef struct pd_model_version pd_model_version;
 
 typedef struct {
     uint64_t origin;     /* a hash of the path that the model comes from */
     uint64_t created_us; /* when this version was written */
 } pd_provenance;
 
+/* The network with the agent built in, for one way of calling it. */
 typedef struct {
+    pd_bytes sampling; /* the packed Sampling; none in the first variant, which is for plain predictions */
     pd_network *network;
-    pd_plan *row_plan; /* NULL if a dimension other than the batch is free */
-    uint64_t fingerprint;
+} pd_variant;
+
+typedef struct {
+    const pd_variant *variant;
+    pd_plan *plan;
+} pd_variant_plan;
+
+typedef struct {
+    const pd_variant *variant;
+    pd_shape *shapes;
+} pd_plan_recipe;
+
+struct pd_model_version {
+    pd_network *network; /* as imported */
+    pd_engine_options options;
+    pd_bytes packed_agent;
+    Pd__Wire__Agent *agent;
     pd_provenance provenance;
+    uint64_t fingerprint, graph;
     uint64_t number; /* set by the registry */
     size_t size;     /* of its weights, at load */
 
-    atomic_size_t references;
-    pthread_mutex_t compiling;
-} pd_model_version;
+    /* The agent's, or else the file's. */
+    Pd__Wire__StatePair **state;
+    size_t state_count;
 
-/* Borrows the import program's flat ONNX. The result has one reference. */
-pd_model_version *pd_model_version_make(pd_bytes onnx, const pd_engine_options *options,
-                                        const pd_provenance *provenance, pd_error *err);
+    /* For one plain row, and for whatever the version before was lately asked, so that no request waits for a swap. */
+    pd_variant_plan prepared[1 + PD_RECENT_PLANS];
+    size_t prepared_count;
+
+    /* Only ever added to, so reading takes no lock. */
+    pd_variant variants[PD_MAX_VARIANTS];
+    atomic_size_t variant_count;
+
+    pthread_mutex_t compiling; /* guards adding variants, and the next three */
+    pd_plan_recipe recent[PD_RECENT_PLANS];
+    size_t next_recent;
+    pd_arena arena;
+
+    atomic_size_t references;
+};
+
+/* All borrowed. */
+typedef struct {
+    pd_bytes onnx;  /* flat */
+    pd_bytes agent; /* packed; may be empty */
+    pd_engine_options options;
+    pd_provenance provenance;
+    pd_model_version *predecessor; /* may be NULL */
+} pd_version_source;
+
+/* The result has one reference. */
+pd_model_version *pd_model_version_make(const pd_version_source *source, pd_error *err);
+
+/* NULL if it has not been built yet. Any thread may ask. */
+const pd_variant *pd_model_version_find_variant(const pd_model_version *version, pd_bytes sampling);
+
+const pd_variant *pd_model_version_build_variant(pd_model_version *version, pd_bytes sampling, pd_error *err);
 
 /* The caller owns the plan, and frees it before releasing the version. */
-pd_plan *pd_model_version_compile(pd_model_version *version, const pd_shape shapes[], pd_error *err);
+pd_plan *pd_model_version_compile(pd_model_version *version, const pd_variant *variant, const pd_shape shapes[],
+                                  pd_error *err);
 
 pd_model_version *pd_model_version_retain(pd_model_version *version);
 

@@ -30,6 +30,9 @@ def test_c_client(build, carrier):
     with tempfile.TemporaryDirectory() as folder:
         for name, factor, written in ("double", 2, 2000), ("older", 1, 1000), ("newer", 3, 3000):
             save_scaler(f"{folder}/{name}.onnx", factor, written)
+        nodes = [helper.make_node("Add", ["x", "total"], [name]) for name in ("sum", "next")]
+        ports = [port(name, ["N", 3]) for name in ("x", "total", "sum", "next")]
+        models.save(f"{folder}/adder.onnx", nodes, ports[:2], ports[2:])
         address = f"tcp:127.0.0.1:{free_port()}" if carrier == "tcp" else f"{carrier}:{folder}/socket"
         env = os.environ | {"PREDICTD": str(build / "bin/predictd"), "PREDICTD_ADDRESS": address}
         done = subprocess.run([build / "tests/test_client"], cwd=folder, env=env, capture_output=True, text=True)

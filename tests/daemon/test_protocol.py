@@ -1,7 +1,12 @@
 """The wire protocol, as a client in any language sees it."""
 
+import json
+import re
 import socket
 import struct
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -183,3 +188,12 @@ def test_bad_frame_closes_that_connection_only(client, daemon, zoo, sent, word):
         assert word in notice.reply.error.message
         assert client.receive() is None
         assert_close(other.predict("tiny", ROW), zoo.tiny(ROW))
+
+
+def test_example_in_the_manual_runs(start_daemon, zoo, tmp_path):
+    root = Path(__file__).resolve().parents[2]
+    example = re.search(r"```python\n(.*?)```", (root / "docs/protocol.md").read_text(), re.DOTALL)[1]
+    subprocess.run(["protoc", f"--python_out={tmp_path}", "predictd.proto"], cwd=root / "proto", check=True)
+    daemon = start_daemon(f"policy={zoo.files['tiny']}")
+    printed = subprocess.check_output([sys.executable, "-c", example, daemon.path], cwd=tmp_path)
+    assert_close(json.loads(printed), zoo.tiny([[0.1, -0.2, 0.3, 0.4]]))

@@ -22,10 +22,15 @@ static size_t write_random_frame(uint64_t *seed, pd_frame *frame, uint8_t *bytes
     frame->queue_ns = any_width(seed);
     frame->compute_ns = any_width(seed);
     frame->batch_rows = any_width(seed);
+    frame->episode = any_width(seed);
+    frame->step = any_width(seed);
+    frame->seed = any_width(seed);
+    frame->begin = next_random(seed) % 2;
+    frame->reset = (pd_span){(const uint8_t *)"\1\0\1", next_random(seed) % 4};
     frame->data.size = next_random(seed) % 300;
 
     uint8_t *data = pd_frame_write_head(frame, PD_REQUEST, bytes);
-    ck_assert_uint_le((size_t)(data - bytes), frame->body.size + PD_FRAME_OVERHEAD);
+    ck_assert_uint_le((size_t)(data - bytes), frame->body.size + frame->reset.size + PD_FRAME_OVERHEAD);
     for (size_t i = 0; i < frame->data.size; i++)
         data[i] = (uint8_t)next_random(seed);
     frame->data.data = data;
@@ -36,6 +41,9 @@ static void assert_same(const pd_frame *frame, const Pd__Wire__Frame *message)
 {
     ck_assert(frame->id == message->id && frame->queue_ns == message->queue_ns);
     ck_assert(frame->compute_ns == message->compute_ns && frame->batch_rows == message->batch_rows);
+    ck_assert(frame->episode == message->episode && frame->step == message->step && frame->seed == message->seed);
+    ck_assert(frame->begin == (uint64_t)message->begin);
+    ck_assert(pd_span_equal(frame->reset, (pd_span){message->reset.data, message->reset.len}));
     ck_assert(pd_span_equal(frame->data, (pd_span){message->data.data, message->data.len}));
 }
 

@@ -40,6 +40,17 @@ def prediction_frame(model, *arrays, names=None, **options):
     return pb.Frame(request=request, data=b"".join(array.tobytes() for array in arrays))
 
 
+def value(array, name=""):
+    array = np.asarray(array)
+    return pb.Value(
+        tensor={"dtype": array.dtype.name.upper(), "shape": array.shape, "name": name}, data=array.tobytes()
+    )
+
+
+def update_frame(model, **update):
+    return pb.Frame(request={"publish": {"model": model}}, data=pb.Update(**update).SerializeToString())
+
+
 def encode(frame):
     return struct.pack("<I", frame.ByteSize()) + frame.SerializeToString()
 
@@ -110,6 +121,9 @@ class Client:
     def predict(self, model, *arrays, **options):
         outputs = outputs_of(self.exchange(prediction_frame(model, *arrays, **options)))
         return outputs[0] if len(outputs) == 1 else outputs
+
+    def publish(self, model, **update):
+        return self.exchange(update_frame(model, **update)).reply.models.models[0]
 
     def status(self):
         return self.ask(get_status={}).status

@@ -1,0 +1,230 @@
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "client/c/client.h"
+#include "common/clock.h"
+#include "common/tensor.h"
+
+#define QUICKEST_RESTART_NS (5 * PD_MILLISECOND)
+
+enum { CHOICE_INPUTS = 2 };
+
+bool pd_call_site_set(pd_call_site *site, const Pd__Wire__Predict *common, pd_error *err)
+{
+    pd_buffer packed = {0};
+
+    if (pd_message_pack(&common->base, &packed, err))
+        site->common = pd__wire__predict__unpack(NULL, packed.size, packed.data);
+    free(packed.data);
+    return site->common || pd_fail_memory(err);
+}
+
+void pd_call_site_free(pd_call_site *site)
+{
+    pd_tickets_release_site(&site->model->client->link.tickets, site);
+    pd__wire__predict__free_unpacked(site->common, NULL);
+    free(site->request.body.data);
+    free(site->request.inputs);
+    free(site->reply.body.data);
+    free(site->reply.outputs);
+    free(site->epsilons.data);
+}
+
+/* ---- Sending ---- */
+
+static bool add_epsilons(pd_call_site *site, const pd_call *call, pd_tensor *tensor, pd_error *err)
+{
+    const pd_shape *first = call->input_count > 0 ? &call->inputs->shape : &(pd_shape){0};
+    const float epsilon = call->choice ? call->choice->epsilon : 0;
+    int64_t rows = first->rank > 0 ? first->dims[0] : 1;
+
+    if (rows < 0 || (size_t)rows > PD_FRAME_MAX / sizeof epsilon)
+        return pd_fail(err, PD_BAD_INPUT, "input 0 has an invalid first dimension");
+    if (!pd_buffer_reserve(&site->epsilons, (size_t)rows * sizeof epsilon, err))
+        return false;
+    for (int64_t row = 0; row < rows; row++)
+        ((float *)site->epsilons.data)[row] = epsilon;
+    *tensor = (pd_tensor){PD_FLOAT32, {1, {rows}}, site->epsilons.data};
+    return true;
+}
+
+/* The mask and epsilon travel as further inputs. */
+static bool add_choice(pd_call_site *site, const pd_call *call, pd_tensor inputs[], size_t *count, pd_error *err)
+{
+    const Pd__Wire__Head *head = site->common->sampling->head;
+
+    for (*count = 0; *count < call->input_count; ++*count)
+        inputs[*count] = call->inputs[*count];
+    if (call->choice && call->choice->mask)
+        inputs[(*count)++] = *call->choice->mask;
+    if ((head ? (pd_head_kind)head->kind : site->model->info.head) == PD_EPSILON_GREEDY)
+        return add_epsilons(site, call, &inputs[(*count)++], err);
+    return !call->choice || call->choice->epsilon == 0 ||
+           pd_fail(err, PD_BAD_INPUT, "an epsilon was given, and the head is not epsilon-greedy");
+}
+
+static pd_slot *send_inputs(pd_call_site *site, const pd_tensor inputs[], size_t count, bool is_masked,
+                            pd_patience *patience, pd_error *err)
+{
+    pd_link *link = &site->model->client->link;
+    pd_frame frame = {.seed = site->seed, .step = site->step};
+    struct iovec parts[1 + PD_MAX_PORTS];
+
+    if (!pd_request_form_fill(site, inputs, count, is_masked, &frame, err))
+        return NULL;
+
+    pd_slot *slot = pd_tickets_issue(&link->tickets, site, err);
+    if (!slot)
+        return NULL;
+    frame.id = slot->ticket;
+    for (size_t i = 0; i < count; i++) {
+        parts[1 + i] = (struct iovec){(void *)inputs[i].data, pd_tensor_bytes(&inputs[i])};
+        frame.data.size += parts[1 + i].iov_len;
+    }
+    if ((!site->episode || pd_episode_fill_frame(site->episode, &frame, err)) &&
+        pd_link_send(link, &frame, parts, 1 + count, patience, err))
+        return slot;
+    pd_tickets_release(&link->tickets, slot);
+    return NULL;
+}
+
+static pd_slot *send_request(pd_call_site *site, const pd_call *call, pd_patience *patience, pd_error *err)
+{
+    pd_link *link = &site->model->client->link;
+    bool samples = site->common && site->common->sampling;
+    pd_tensor inputs[PD_MAX_PORTS];
+    size_t count;
+
+    if (call->input_count > (size_t)PD_MAX_PORTS - (samples ? CHOICE_INPUTS : 0)) {
+        pd_fail(err, PD_BAD_INPUT, "%zu inputs were given; the limit is %d", call->input_count, PD_MAX_PORTS);
+        return NULL;
+    }
+    if (!samples && call->choice && (call->choice->mask || call->choice->epsilon != 0)) {
+        pd_fail(err, PD_BAD_INPUT, "a mask or an epsilon was given, and the episode does not sample");
+        return NULL;
+    }
+    if (!(pd_link_is_up(link) && site->model->generation == link->generation) && !pd_model_check(site->model, err))
+        return NULL;
+    if (!samples)
+        return send_inputs(site, call->inputs, call->input_count, false, patience, err);
+    if (!add_choice(site, call, inputs, &count, err))
+        return NULL;
+    return send_inputs(site, inputs, count, call->choice && call->choice->mask, patience, err);
+}
+
+/* ---- Receiving ---- */
+
+static bool read_result(pd_client *client, pd_slot *slot, pd_error *err)
+{
+    const pd_frame *reply = &slot->reply;
+    const pd_reply_form *form = &slot->site->reply;
+    const pd_buffer spare = client->result_data;
+
+    if (slot->state == PD_LOST) {
+        *err = client->link.loss;
+        return false;
+    }
+    if (!pd_reply_form_read(slot->site, reply->body, &slot->data, err))
+        return false;
+
+    /* The result keeps a buffer that no later reply is read into, so it can be the next call's input. */
+    client->result_data = slot->data;
+    slot->data = spare;
+    client->result = (pd_result){form->output_count, form->outputs,     form->version,
+                                 reply->queue_ns,    reply->compute_ns, reply->batch_rows};
+    if (slot->site->episode)
+        pd_episode_succeeded(slot->site->episode);
+    return true;
+}
+
+/* ---- Calls ---- */
+
+static const pd_result *call_once(pd_call_site *site, const pd_call *call, pd_patience *patience, pd_error *err)
+{
+    pd_client *client = site->model->client;
+    pd_slot *slot = send_request(site, call, patience, err);
+
+    if (!slot)
+        return NULL;
+
+    bool ok = pd_link_await(&client->link, slot, patience, err) && read_result(client, slot, err);
+    pd_tickets_release(&client->link.tickets, slot);
+    return ok ? &client->result : NULL;
+}
+
+const pd_result *pd_call_and_wait(pd_call_site *site, const pd_call *call, pd_error *err)
+{
+    uint64_t generation = site->model->client->link.generation;
+    pd_patience patience = {0};
+    const pd_result *result = call_once(site, call, &patience, err);
+
+    if (!result && pd_client_should_retry(site->model->client, generation, err))
+        result = call_once(site, call, &patience, err);
+    return result;
+}
+
+pd_ticket pd_call_submit(pd_call_site *site, const pd_call *call, pd_error *err)
+{
+    /* The inputs will not be there for a retry, so find out first whether the daemon has gone. */
+    pd_link_check_alive(&site->model->client->link, QUICKEST_RESTART_NS);
+
+    const pd_slot *slot = send_request(site, call, &(pd_patience){0}, err);
+    return slot ? slot->ticket : 0;
+}
+
+const pd_result *pd_predict(pd_model *model, const pd_tensor inputs[], size_t input_count, pd_error *err)
+{
+    return pd_call_and_wait(&model->site, &(pd_call){inputs, input_count}, err);
+}
+
+pd_ticket pd_submit(pd_model *model, const pd_tensor inputs[], size_t input_count, pd_error *err)
+{
+    return pd_call_submit(&model->site, &(pd_call){inputs, input_count}, err);
+}
+
+const pd_result *pd_collect(pd_client *client, pd_ticket ticket, pd_error *err)
+{
+    pd_slot *slot = pd_tickets_find(&client->link.tickets, ticket);
+
+    if (!slot) {
+        pd_fail(err, PD_BAD_INPUT, "ticket %" PRIu64 " is not outstanding", ticket);
+        return NULL;
+    }
+    if (!pd_link_await(&client->link, slot, &(pd_patience){0}, err))
+        return NULL;
+
+    bool ok = read_result(client, slot, err);
+    pd_tickets_release(&client->link.tickets, slot);
+    return ok ? &client->result : NULL;
+}
+
+bool pd_is_outstanding(const pd_client *client, pd_ticket ticket)
+{
+    return pd_tickets_find(&client->link.tickets, ticket) != NULL;
+}
+
+bool pd_is_ready(pd_client *client, pd_ticket ticket)
+{
+    const pd_slot *slot = pd_tickets_find(&client->link.tickets, ticket);
+
+    while (slot && slot->state == PD_AWAITED && pd_link_poll(&client->link))
+        continue;
+    return !slot || slot->state != PD_AWAITED;
+}
+
+pd_ticket pd_next_ready(pd_client *client)
+{
+    const pd_tickets *tickets = &client->link.tickets;
+
+    while (!tickets->ready && pd_link_poll(&client->link))
+        continue;
+    return tickets->ready ? tickets->ready->ticket : 0;
+}
+
+void pd_forget(pd_client *client, pd_ticket ticket)
+{
+    pd_slot *slot = pd_tickets_find(&client->link.tickets, ticket);
+
+    if (slot)
+        pd_tickets_release(&client->link.tickets, slot);
+}

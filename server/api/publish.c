@@ -1,0 +1,61 @@
+#include "api/publish.h"
+
+#include "api/describe.h"
+#include "api/reply.h"
+
+static bool check_allowed(const pd_daemon_facts *daemon, const pd_peer *peer, pd_error *err)
+{
+    if (!peer->is_local)
+        return pd_fail(err, PD_DENIED, "models can be changed only through the Unix socket, not through TCP");
+    for (size_t i = 0; i < daemon->publisher_count; i++)
+        if (daemon->publishers[i] == peer->uid)
+            return true;
+    return pd_fail(err, PD_DENIED,
+                   "user %u may not change models; only root, the daemon's user and its `publishers` may",
+                   (unsigned)peer->uid);
+}
+
+bool pd_api_change(const pd_request *request, const char *model, bool is_removal, pd_error *err)
+{
+    pd_session *session = request->session;
+    const pd_daemon_facts *daemon = session->api->daemon;
+
+    if (!check_allowed(daemon, &session->connection.peer, err) ||
+        (is_removal && !pd_desks_find(&session->api->runner->desks, model, err)))
+        return false;
+
+    pd_change *change = pd_pool_take(session->api->poller->pool, sizeof *change + strlen(model) + 1);
+    if (!change)
+        return pd_fail_memory(err);
+    *change = (pd_change){
+        .model = memcpy(change + 1, model, strlen(model) + 1),
+        .is_removal = is_removal,
+        .update = request->frame.data,
+        .peer = &session->connection.peer,
+        .request = *request,
+    };
+    pd_request_hold(request, 0);
+    daemon->post_change(daemon->change_context, change);
+    return true;
+}
+
+static void answer(pd_mail *mail)
+{
+    pd_change *change = PD_CONTAINER(mail, pd_change, mail);
+    const pd_request *request = &change->request;
+    pd_error *err = &change->outcome;
+
+    if (err->code != PD_OK ||
+        !(change->is_removal ? pd_reply_done(request, err) : pd_api_list_models(request, change->model, err)))
+        pd_request_fail(request, err);
+    pd_request_let_go(request, 0);
+    pd_pool_release(request->session->api->poller->pool, change);
+}
+
+void pd_change_finish(pd_change *change, const pd_error *failure)
+{
+    if (failure)
+        change->outcome = *failure;
+    change->mail.open = answer;
+    pd_mailbox_post(&change->request.session->api->runner->mailbox, &change->mail);
+}

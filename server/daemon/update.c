@@ -1,0 +1,67 @@
+#include "daemon/update.h"
+
+#include <stdlib.h>
+
+#include "agent/weights.h"
+#include "daemon/probe.h"
+
+bool pd_agent_pack(const Pd__Wire__Agent *agent, pd_bytes *packed, pd_error *err)
+{
+    size_t size = agent ? pd__wire__agent__get_packed_size(agent) : 0;
+
+    *packed = (pd_bytes){malloc(size + 1), size};
+    if (packed->data && agent)
+        pd__wire__agent__pack(agent, packed->data);
+    return packed->data || pd_fail_memory(err);
+}
+
+static bool make_onnx(const Pd__Wire__Update *update, const pd_model_version *present, const pd_import_limits *limits,
+                      pd_bytes *onnx, pd_error *err)
+{
+    if (update->file.len > 0 && update->n_weights > 0)
+        return pd_fail(err, PD_BAD_MODEL, "the update has both a file and weights; send one or the other");
+    if (update->graph && (!present || update->graph != present->graph))
+        return pd_fail(err, PD_BAD_MODEL,
+                       "the update is for another graph than the one served; publish the whole model");
+    if (update->file.len > 0)
+        return pd_import_bytes((pd_bytes){update->file.data, update->file.len}, limits, onnx, err);
+    if (!present)
+        return pd_fail(err, PD_UNKNOWN_MODEL, "there is no such model yet, so the update needs a whole file");
+    if (update->n_weights == 0 && !update->agent)
+        return pd_fail(err, PD_BAD_MODEL, "the update is empty");
+    return pd_weights_replace(pd_network_model(present->network), update->weights, update->n_weights, onnx, err);
+}
+
+static pd_model_version *make_version(const Pd__Wire__Update *update, const pd_version_source *basis,
+                                      const pd_import_limits *limits, pd_error *err)
+{
+    const pd_model_version *present = basis->predecessor;
+    pd_version_source source = *basis;
+    pd_model_version *version = NULL;
+
+    if (make_onnx(update, present, limits, &source.onnx, err) &&
+        pd_agent_pack(update->agent || !present ? update->agent : present->agent, &source.agent, err))
+        version = pd_model_version_make(&source, err);
+    free(source.onnx.data);
+    free(source.agent.data);
+    return version;
+}
+
+pd_model_version *pd_update_apply(pd_span packed_update, const pd_version_source *basis, const pd_import_limits *limits,
+                                  pd_error *err)
+{
+    Pd__Wire__Update *update = pd__wire__update__unpack(NULL, packed_update.size, packed_update.data);
+
+    if (!update) {
+        pd_fail(err, PD_PROTOCOL, "Frame.data is not an Update message of predictd.proto");
+        return NULL;
+    }
+
+    pd_model_version *version = make_version(update, basis, limits, err);
+    if (version && update->n_probe_inputs + update->n_probe_outputs > 0 && !pd_probe(version->network, update, err)) {
+        pd_model_version_release(version);
+        version = NULL;
+    }
+    pd__wire__update__free_unpacked(update, NULL);
+    return version;
+}

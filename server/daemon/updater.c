@@ -1,0 +1,177 @@
+#include "daemon/updater.h"
+
+#include <inttypes.h>
+#include <utlist.h>
+
+#include "common/hash.h"
+#include "common/log.h"
+#include "daemon/loading.h"
+#include "daemon/update.h"
+
+static void start_next(pd_updater *updater);
+
+/* ---- Reloading ---- */
+
+static void on_reloaded(void *context, bool ok)
+{
+    pd_updater *updater = context;
+
+    pd_log(ok ? PD_LOG_INFO : PD_LOG_ERROR, ok ? "reloaded" : "the reload failed, so the models stay as they were");
+    pd_settings_free(ok ? updater->settings : updater->reloading);
+    if (ok)
+        updater->settings = updater->reloading;
+    updater->reloading = NULL;
+    start_next(updater);
+}
+
+static void start_reload(pd_updater *updater)
+{
+    const size_t daemons_part = offsetof(pd_settings, model_defaults);
+    pd_error err;
+
+    updater->wants_reload = false;
+    updater->reloading = pd_settings_load(updater->flags, &err);
+    if (!updater->reloading) {
+        pd_log(PD_LOG_ERROR, "%s", err.message);
+        on_reloaded(updater, false);
+        return;
+    }
+    if (memcmp(updater->reloading, updater->settings, daemons_part) != 0)
+        pd_log(PD_LOG_WARNING, "the changes to settings other than the models' take effect at the next start");
+    memcpy(updater->reloading, updater->settings, daemons_part);
+    pd_load_models(updater->loop, updater->reloading, updater->registry, on_reloaded, updater);
+}
+
+/* ---- Publishing and unloading ---- */
+
+static void finish_change(pd_updater *updater, const pd_error *failure)
+{
+    pd_change_finish(updater->changing, failure);
+    updater->changing = NULL;
+    start_next(updater);
+}
+
+static void on_settled(pd_mail *settled)
+{
+    finish_change(PD_CONTAINER(settled, pd_updater, settled), NULL);
+}
+
+static void conclude_change(pd_updater *updater, bool ok)
+{
+    const pd_change *change = updater->changing;
+
+    if (ok) {
+        updater->settled.open = on_settled;
+        pd_registry_when_settled(updater->registry, &updater->settled);
+        return;
+    }
+    pd_error_prefix(&updater->failure, "cannot %s \"%.100s\"", change->is_removal ? "unload" : "publish",
+                    change->model);
+    pd_log_limited(PD_LOG_WARNING, "%s: %s", change->peer->name, updater->failure.message);
+    finish_change(updater, &updater->failure);
+}
+
+static void make_version(uv_work_t *work)
+{
+    pd_updater *updater = PD_CONTAINER(work, pd_updater, work);
+    const pd_import_limits limits = pd_import_limits_of(updater->settings);
+
+    updater->version = pd_update_apply(updater->changing->update, &updater->basis, &limits, &updater->failure);
+}
+
+static void after_making_version(uv_work_t *work, int status)
+{
+    pd_updater *updater = PD_CONTAINER(work, pd_updater, work);
+    const pd_change *change = updater->changing;
+    const pd_registered *known = pd_registry_find(updater->registry, change->model);
+    const pd_batching batching = known ? known->batching : pd_batching_of(&updater->settings->model_defaults);
+    bool ok = updater->version &&
+              pd_registry_install(updater->registry, change->model, updater->version, &batching, &updater->failure);
+
+    if (ok)
+        pd_log_limited(PD_LOG_INFO, "%s published \"%s\", version %" PRIu64, change->peer->name, change->model,
+                       updater->version->number);
+    pd_model_version_release(updater->version);
+    conclude_change(updater, ok);
+}
+
+/* Later than the version before, whatever the clock says, so that a client can tell if a restart loses it. */
+static pd_provenance provenance_after(const pd_model_version *present, const char *name)
+{
+    uv_timeval64_t now;
+
+    uv_gettimeofday(&now);
+
+    uint64_t now_us = (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_usec;
+    if (!present)
+        return (pd_provenance){pd_hash(name, strlen(name), 0), now_us};
+    return (pd_provenance){present->provenance.origin, PD_MAX(now_us, present->provenance.created_us + 1)};
+}
+
+static void start_publishing(pd_updater *updater, const char *name, pd_model_version *present)
+{
+    if (!pd_check_model_name(name, &updater->failure)) {
+        conclude_change(updater, false);
+        return;
+    }
+    updater->basis = (pd_version_source){
+        .options =
+            present ? present->options : pd_engine_options_of(updater->settings, &updater->settings->model_defaults),
+        .provenance = provenance_after(present, name),
+        .predecessor = present,
+    };
+    uv_queue_work(updater->loop, &updater->work, make_version, after_making_version);
+}
+
+static void start_change(pd_updater *updater)
+{
+    pd_change *change = updater->changing = updater->changes;
+    pd_registered *known = pd_registry_find(updater->registry, change->model);
+
+    DL_DELETE(updater->changes, change);
+    if (change->is_removal) {
+        pd_log_limited(PD_LOG_INFO, "%s unloads \"%s\"", change->peer->name, change->model);
+        conclude_change(updater, !known || pd_registry_remove(updater->registry, known, &updater->failure));
+    } else {
+        start_publishing(updater, change->model, known ? known->version : NULL);
+    }
+}
+
+/* ---- The queue ---- */
+
+/* A change that fails at once comes back here, so this is a loop and not a recursion. */
+static void start_next(pd_updater *updater)
+{
+    if (updater->is_starting)
+        return;
+    updater->is_starting = true;
+    while (!updater->reloading && !updater->changing && (updater->wants_reload || updater->changes)) {
+        if (updater->wants_reload)
+            start_reload(updater);
+        else
+            start_change(updater);
+    }
+    updater->is_starting = false;
+}
+
+static void on_change(pd_mail *mail)
+{
+    pd_change *change = PD_CONTAINER(mail, pd_change, mail);
+    pd_updater *updater = change->context;
+
+    DL_APPEND(updater->changes, change);
+    start_next(updater);
+}
+
+void pd_updater_post(void *updater, pd_change *change)
+{
+    change->context = updater;
+    change->mail.open = on_change;
+    pd_mailbox_post(((pd_updater *)updater)->registry->mailbox, &change->mail);
+}
+
+void pd_updater_reload(pd_updater *updater)
+{
+    updater->wants_reload = true;
+    start_next(updater);
+}
