@@ -14,7 +14,7 @@ from engine.graphs import Graph
 
 ROWS = 7
 SIZES = [1, 2, 3, 3, 4, 4, 5, 6, 8, 8, 9, 12, 16, 17, 20, 32, 33]
-LARGEST = 60_000
+LARGEST = 120_000
 LAYERS = []
 
 
@@ -44,6 +44,7 @@ class Builder(Graph):
         self.is_fixed = self.chance(0.3)
         self.rows = 1 if self.is_fixed else ROWS
         self.mixing = self.pick(0, 0, 0, 0.15)
+        self.layers = LAYERS
         self.types, self.constants, self.values = {}, {}, []
 
     def pick(self, *choices):
@@ -151,7 +152,7 @@ class Builder(Graph):
         x = self.values[-1] if self.chance(0.85) else self.pick(*self.values)
         nodes, weights = len(self.nodes), len(self.weights)
         try:
-            y = self.pick(*LAYERS)(self, x)
+            y = self.pick(*self.layers)(self, x)
             require(1 <= len(self.shape(y)) <= 6 and math.prod(self.shape(y)) <= LARGEST and y not in self.values)
             self.values.append(y)
         except Unsuitable:
@@ -163,6 +164,9 @@ def generate(seed):
     g = Builder(seed)
     rank = g.pick(1, 1, 2, 2, 3, 3, 3, 3, 4)
     shape = [g.pick(*SIZES[: {1: 17, 2: 17, 3: 14, 4: 8}[rank]]) for _ in range(rank)]
+    if g.chance(0.1):  # a convolutional network, wide enough for the kernels that small shapes never reach
+        g.layers = [convolution, convolution, activation, arithmetic, channel_normalisation] * 2 + [pooling, padding]
+        shape = [g.pick(3, 16, 24, 32, 40, 64), g.pick(8, 9, 12, 16), g.pick(8, 10, 13, 16)]
     feeds = g.pick(1, 1, 2)
     for _ in range(feeds):
         g.feed(shape)
@@ -244,7 +248,7 @@ def window(g, x, dilates=True):
 def convolution(g, x):
     attributes, channels = window(g, x), g.shape(x)[1]
     groups = g.pick(1, 1, 1, channels, *[n for n in [2, 3] if channels % n == 0])
-    each, kernel = g.pick(*SIZES) if groups == 1 else g.pick(1, 1, 2, 4), attributes["kernel_shape"]
+    each, kernel = g.pick(*SIZES, *[channels] * 8) if groups == 1 else g.pick(1, 1, 2, 4), attributes["kernel_shape"]
     bias = [g.floats(each * groups)] if g.chance() else []
     scale = (channels // groups * math.prod(kernel)) ** -0.5
     if g.chance(0.85) or "auto_pad" in attributes:
@@ -349,8 +353,8 @@ def regroup(g, x):
         lambda: g.Reshape(x, [0, -1]),
         lambda: g.listed("Unsqueeze", x, 13, axes=[axis + g.pick(0, 1)]),
         lambda: g.listed("Squeeze", x, 13, axes=[axis]),
-        lambda: g.DepthToSpace(x, blocksize=2, mode=g.pick("DCR", "CRD")),
-        lambda: g.SpaceToDepth(x, blocksize=2),
+        lambda: require(len(shape) == 4 and shape[1] % 4 == 0) or g.DepthToSpace(x, blocksize=2, mode=g.pick("DCR", "CRD")),
+        lambda: require(all(size % 2 == 0 for size in shape[2:])) or g.SpaceToDepth(x, blocksize=2),
     )()
 
 
@@ -452,3 +456,50 @@ def einsum(g, x):
         equation, operand = f"{letters},{letters.replace(summed, g.pick('z', summed))}->{kept}", g.partner(x)
     sizes = dict(zip(letters, shape, strict=True)) | {"z": size if isinstance(operand, str) else operand.shape[1]}
     return g.Einsum(x, operand, equation=equation, shape=[sizes[letter] for letter in equation.split(">")[1]])
+
+
+@layer(1)
+def grid_sampling(g, x):
+    shape = g.shape(x)
+    require(len(shape) == 4 and g.opset >= 20 and shape[1] >= 2 and min(shape[2:]) > 1 and 1 in g.axes(x))
+    grid = g.Transpose(g.Slice(g.Sin(g.partner(x)), [0], [2], [1]), perm=[0, 2, 3, 1])
+    return g.GridSample(
+        x,
+        g.Mul(grid, 1.7),
+        mode=g.pick("linear", "nearest", "cubic"),
+        padding_mode=g.pick("zeros", "border", "reflection"),
+        align_corners=g.pick(0, 1),
+    )
+
+
+def subgraph(g, build, inputs=()):
+    """Moves the nodes that `build` adds into a graph of their own. Inputs and its results are (name, type)."""
+    first = len(g.nodes)
+    ports = [[helper.make_tensor_value_info(*port, None) for port in listed] for listed in [inputs, build()]]
+    graph = helper.make_graph(g.nodes[first:], "body", *ports)
+    del g.nodes[first:]
+    return graph
+
+
+@layer(1)
+def branch(g, x):
+    require(g.opset >= 13)
+    total = g.ReduceSum(g.pick(x, g.floats(2)), keepdims=0)
+    bodies = [
+        subgraph(g, lambda: [(g.pick(activation, arithmetic)(g, x), TensorProto.FLOAT)]),
+        subgraph(g, lambda: [(spelled_activation(g, x), TensorProto.FLOAT)]),
+    ]
+    return g.If(g.Greater(total, 0.0), then_branch=bodies[0], else_branch=bodies[1], shape=g.shape(x))
+
+
+@layer(1)
+def loop(g, x):
+    require(g.opset >= 13)
+    step, going, state = (f"{name}_{len(g.values)}" for name in ["step", "going", "state"])
+    g.types |= {state: g.types[x], going: helper.make_tensor_type_proto(TensorProto.BOOL, [])}
+    body = subgraph(
+        g,
+        lambda: [(g.Identity(going), TensorProto.BOOL), (g.Tanh(arithmetic(g, state)), TensorProto.FLOAT)],
+        [(step, TensorProto.INT64), (going, TensorProto.BOOL), (state, TensorProto.FLOAT)],
+    )
+    return g.Loop(g.between(0, 4), True, x, body=body, shape=g.shape(x))

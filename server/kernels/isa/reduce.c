@@ -24,14 +24,17 @@ PD_INLINE void store_lanes(float *to, vec value, size_t lanes)
         vec_store_part(to, value, lanes);
 }
 
-/* Some channels of one box: `vectors` vectors of `lanes` each. */
-PD_INLINE void reduce_box(pd_reduction kind, float *y, const float *x, const pd_boxes *box, size_t vectors,
-                          size_t lanes)
+/* Where the vectors that are reduced at once lie: side by side in one box, or at the same channels of several. */
+typedef struct {
+    size_t vectors, lanes, x_step, y_step;
+} spread;
+
+PD_INLINE void reduce_box(pd_reduction kind, float *y, const float *x, const pd_boxes *box, spread at)
 {
     vec partial[WIDE];
 
     PD_UNROLL
-    for (size_t v = 0; v < vectors; v++)
+    for (size_t v = 0; v < at.vectors; v++)
         partial[v] = vec_neutral(kind);
     for (size_t i = 0; i < box->sizes[0]; i++)
         for (size_t j = 0; j < box->sizes[1]; j++) {
@@ -39,37 +42,38 @@ PD_INLINE void reduce_box(pd_reduction kind, float *y, const float *x, const pd_
 
             for (size_t k = 0; k < box->sizes[2]; k++) {
                 PD_UNROLL
-                for (size_t v = 0; v < vectors; v++)
-                    partial[v] =
-                        vec_accumulate(kind, partial[v], load_lanes(line + k * box->steps[2] + v * PD_LANES, lanes));
+                for (size_t v = 0; v < at.vectors; v++)
+                    partial[v] = vec_accumulate(kind, partial[v], load_lanes(line + k * box->steps[2] + v * at.x_step, at.lanes));
             }
         }
     PD_UNROLL
-    for (size_t v = 0; v < vectors; v++)
-        store_lanes(y + v * PD_LANES, partial[v] * box->scale, lanes);
+    for (size_t v = 0; v < at.vectors; v++)
+        store_lanes(y + v * at.y_step, partial[v] * box->scale, at.lanes);
+}
+
+/* One vector of channels in every box. */
+PD_INLINE void reduce_strip(pd_reduction kind, float *y, const float *x, const pd_boxes *box, size_t lanes)
+{
+    size_t b = 0;
+
+    for (; b + WIDE <= box->count; b += WIDE)
+        reduce_box(kind, y + b * box->channels, x + b * box->step, box, (spread){WIDE, lanes, box->step, box->channels});
+    for (; b < box->count; b++)
+        reduce_box(kind, y + b * box->channels, x + b * box->step, box, (spread){1, lanes});
 }
 
 PD_INLINE void reduce_boxes(pd_reduction kind, float *y, const float *x, const pd_boxes *boxes)
 {
     const pd_boxes box = *boxes; /* a copy, which no store can change */
+    size_t wide = box.channels - box.channels % ((size_t)WIDE * PD_LANES), c;
 
-    for (size_t b = 0; b < box.count; b++, y += box.channels) {
-        const float *from = x + b * box.step;
-        size_t c = 0;
-
-        for (; c + WIDE * PD_LANES <= box.channels; c += WIDE * PD_LANES)
-            reduce_box(kind, y + c, from + c, &box, WIDE, PD_LANES);
-        if (c + 2 * PD_LANES <= box.channels) {
-            reduce_box(kind, y + c, from + c, &box, 2, PD_LANES);
-            c += 2 * PD_LANES;
-        }
-        if (c + PD_LANES <= box.channels) {
-            reduce_box(kind, y + c, from + c, &box, 1, PD_LANES);
-            c += PD_LANES;
-        }
-        if (c < box.channels)
-            reduce_box(kind, y + c, from + c, &box, 1, (box.channels - c) % PD_LANES);
-    }
+    for (size_t b = 0; wide && b < box.count; b++)
+        for (c = 0; c < wide; c += WIDE * PD_LANES)
+            reduce_box(kind, y + b * box.channels + c, x + b * box.step + c, &box, (spread){WIDE, PD_LANES, PD_LANES, PD_LANES});
+    for (c = wide; c + PD_LANES <= box.channels; c += PD_LANES)
+        reduce_strip(kind, y + c, x + c, &box, PD_LANES);
+    if (c < box.channels)
+        reduce_strip(kind, y + c, x + c, &box, box.channels % PD_LANES);
 }
 
 #define DEFINE_KERNELS(name, kind)                                                             \
