@@ -353,7 +353,9 @@ def regroup(g, x):
         lambda: g.Reshape(x, [0, -1]),
         lambda: g.listed("Unsqueeze", x, 13, axes=[axis + g.pick(0, 1)]),
         lambda: g.listed("Squeeze", x, 13, axes=[axis]),
-        lambda: require(len(shape) == 4 and shape[1] % 4 == 0) or g.DepthToSpace(x, blocksize=2, mode=g.pick("DCR", "CRD")),
+        lambda: (
+            require(len(shape) == 4 and shape[1] % 4 == 0) or g.DepthToSpace(x, blocksize=2, mode=g.pick("DCR", "CRD"))
+        ),
         lambda: require(all(size % 2 == 0 for size in shape[2:])) or g.SpaceToDepth(x, blocksize=2),
     )()
 
@@ -473,9 +475,12 @@ def grid_sampling(g, x):
 
 
 def subgraph(g, build, inputs=()):
-    """Moves the nodes that `build` adds into a graph of their own. Inputs and its results are (name, type)."""
+    """Moves the nodes that `build` adds into a graph of their own. Its ports are (name, type); only floats have axes."""
     first = len(g.nodes)
-    ports = [[helper.make_tensor_value_info(*port, None) for port in listed] for listed in [inputs, build()]]
+    ports = [
+        [helper.make_tensor_value_info(name, kind, None if kind == TensorProto.FLOAT else []) for name, kind in listed]
+        for listed in [inputs, build()]
+    ]
     graph = helper.make_graph(g.nodes[first:], "body", *ports)
     del g.nodes[first:]
     return graph

@@ -54,6 +54,12 @@ def test_slices_of_any_size_are_gathered(engine, dtype, width):
     check(engine, model, x, np.array([[5, -1], [0, 2]], np.int32))
 
 
+def test_a_long_gather_pauses(engine):
+    g = Graph()
+    check(engine, g.model(g.Gather(floats(9, 500), g.input([1, 3000], np.int64))), np.arange(3000)[None] % 9)
+    assert engine.pauses > 3
+
+
 @pytest.mark.parametrize("mode", ["constant", "reflect", "edge", "wrap"])
 def test_padding_may_be_longer_than_its_axis(engine, mode):
     g, x = Graph(), floats(2, 3, 4)

@@ -11,7 +11,7 @@ from engine.graphs import reference
 from engine.random_graphs import ROWS, generate
 from engine.runner import ISAS, MATHS
 
-SEEDS = range(*map(int, os.environ.get("PREDICTD_GRAPH_SEEDS", "0:400").split(":")))
+SEEDS = range(*map(int, os.environ.get("PREDICTD_GRAPH_SEEDS", "0:600").split(":")))
 TOLERANCE = 2e-4  # of an output's largest magnitude
 
 
@@ -85,3 +85,4 @@ def test_random_graphs_agree_with_onnx_runtime(engine):
     if failures:
         pytest.fail("\n".join([f"{len(failures)} graphs failed", *failures]), pytrace=False)
     assert counts["split into rows"] > len(SEEDS) / 2 and counts["run whole"] > len(SEEDS) / 20
+    assert counts["ill-conditioned"] + counts["refused by ONNX Runtime"] < len(SEEDS) / 30

@@ -48,7 +48,8 @@ static pd_value *bound_pixels(const sampler *s, pd_value *pixels, int64_t size)
 
     pd_value *phase = PD_EMIT(node, "Mod", pixels, pd_constant_of(node, PD_INT64, period));
 
-    return PD_EMIT(node, "Min", phase, PD_EMIT(node, "Sub", pd_constant_of(node, PD_INT64, period - !s->aligns_corners), phase));
+    return PD_EMIT(node, "Min", phase,
+                   PD_EMIT(node, "Sub", pd_constant_of(node, PD_INT64, period - !s->aligns_corners), phase));
 }
 
 /* `coordinates` is [batch, points, 1]. A NaN among them gives a weight that is one too. */
@@ -62,7 +63,8 @@ static taps taps_on_axis(const sampler *s, pd_value *coordinates, int64_t size)
 
     pd_value *around = pd_constant(node, PD_FLOAT32, &PD_SHAPE(s->interpolation == CUBIC ? 4 : 2),
                                    offsets + (s->interpolation != CUBIC));
-    pd_value *pixels = s->interpolation == NEAREST ? PD_EMIT(node, "Round", x) : PD_EMIT(node, "Add", PD_EMIT(node, "Floor", x), around);
+    pd_value *pixels = s->interpolation == NEAREST ? PD_EMIT(node, "Round", x)
+                                                   : PD_EMIT(node, "Add", PD_EMIT(node, "Floor", x), around);
     pd_value *distances = PD_EMIT(node, "Abs", PD_EMIT(node, "Sub", pixels, x));
 
     return (taps){bound_pixels(s, pd_cast(node, pixels, PD_INT64), size),
@@ -113,8 +115,9 @@ static pd_value *flat_image(const sampler *s, pd_value *x)
     x = PD_EMIT(s->node, "Pad", pd_channels_last(s->node, x), pd_constant_ints(s->node, pads, 2 * rank));
     if (!x)
         return NULL;
-    return pd_reshape(s->node, x,
-                      &PD_SHAPE(x->shape.dims[0], (int64_t)pd_shape_span(&x->shape, 1, rank - 1), x->shape.dims[rank - 1]));
+    return pd_reshape(
+        s->node, x,
+        &PD_SHAPE(x->shape.dims[0], (int64_t)pd_shape_span(&x->shape, 1, rank - 1), x->shape.dims[rank - 1]));
 }
 
 static sampler read_sampler(pd_node *node)
@@ -137,7 +140,8 @@ static bool compile_sample(pd_node *node)
 
     if (!pd_require_rank(node, 0, 3, PD_MAX_RANK) || !pd_require_rank(node, 1, last + 1, last + 1))
         return false;
-    if (shape.dims[0] != x->shape.dims[0] || shape.dims[last] != (int64_t)last - 1 || !pd_shape_span(&x->shape, 2, last + 1))
+    if (shape.dims[0] != x->shape.dims[0] || shape.dims[last] != (int64_t)last - 1 ||
+        !pd_shape_span(&x->shape, 2, last + 1))
         return pd_refuse(node, "a grid of shape %s cannot sample an image of shape %s", pd_shape_format(&shape).text,
                          pd_shape_format(&x->shape).text);
 
@@ -170,7 +174,9 @@ static pd_value *unit_grid(pd_node *node, const pd_shape *image)
         int64_t size = image->dims[image->rank - 1 - i];
         pd_value *twice = affine(node, pd_cast(node, pd_count_up(node, size, i + 1), PD_FLOAT32), 2, 1 - (float)size);
 
-        parts[i] = pd_expand(node, PD_EMIT(node, "Div", twice, pd_constant_float(node, PD_MAX((float)size - aligns_corners, 1))), &column);
+        parts[i] = pd_expand(
+            node, PD_EMIT(node, "Div", twice, pd_constant_float(node, PD_MAX((float)size - aligns_corners, 1))),
+            &column);
     }
     parts[image->rank] = pd_expand(node, pd_constant_float(node, 1), &column);
     return pd_emit(node, "Concat", PD_ATTRIBUTES(PD_INT("axis", -1)), parts, image->rank + 1);

@@ -183,21 +183,24 @@ pd_value *pd_locate_tuples(pd_node *node, pd_value *indices, const pd_shape *dat
 }
 
 typedef struct {
-    size_t outer, count;
+    size_t outer, count, piece;
     size_t slice_size, block_size; /* in bytes */
 } take_params;
 
 static inline void take_slices(const take_params *p, uint8_t *y, const uint8_t *x, const int64_t *places,
                                pd_frame *frame, size_t size)
 {
-    const size_t count = p->count, block_size = p->block_size;
+    const size_t count = p->count, piece = p->piece, block_size = p->block_size;
 
-    for (size_t outer = p->outer; outer > 0; outer--, x += block_size) {
+    for (size_t outer = p->outer; outer > 0; outer--, x += block_size)
+        for (size_t first = 0; first < count; first += piece) {
+            size_t end = PD_MIN(first + piece, count);
+
 #pragma GCC unroll 4
-        for (size_t i = 0; i < count; i++, y += size)
-            memcpy(y, x + (size_t)places[i] * size, size);
-        pd_worked(frame, count * (size / 32 + 1));
-    }
+            for (size_t i = first; i < end; i++, y += size)
+                memcpy(y, x + (size_t)places[i] * size, size);
+            pd_worked(frame, (end - first) * (size / 32 + 1));
+        }
 }
 
 static bool run_take(const pd_step *step, pd_frame *frame)
@@ -219,7 +222,8 @@ static bool compile_take(pd_node *node)
 
     if (!p)
         return false;
-    *p = (take_params){shape.outer, places->count, slice_size, shape.length * slice_size};
+    *p = (take_params){shape.outer, places->count, pd_rows_per_slice(slice_size / 16), slice_size,
+                       shape.length * slice_size};
     node->run = run_take;
     node->sample_ns = shape.outer * places->count * (slice_size / 32 + 1) + 2;
     return pd_output(node, 0, x->dtype, &PD_SHAPE(x->shape.dims[0], (int64_t)places->count, x->shape.dims[2]));

@@ -43,7 +43,8 @@ PD_INLINE void reduce_box(pd_reduction kind, float *y, const float *x, const pd_
             for (size_t k = 0; k < box->sizes[2]; k++) {
                 PD_UNROLL
                 for (size_t v = 0; v < at.vectors; v++)
-                    partial[v] = vec_accumulate(kind, partial[v], load_lanes(line + k * box->steps[2] + v * at.x_step, at.lanes));
+                    partial[v] = vec_accumulate(kind, partial[v],
+                                                load_lanes(line + k * box->steps[2] + v * at.x_step, at.lanes));
             }
         }
     PD_UNROLL
@@ -57,7 +58,8 @@ PD_INLINE void reduce_strip(pd_reduction kind, float *y, const float *x, const p
     size_t b = 0;
 
     for (; b + WIDE <= box->count; b += WIDE)
-        reduce_box(kind, y + b * box->channels, x + b * box->step, box, (spread){WIDE, lanes, box->step, box->channels});
+        reduce_box(kind, y + b * box->channels, x + b * box->step, box,
+                   (spread){WIDE, lanes, box->step, box->channels});
     for (; b < box->count; b++)
         reduce_box(kind, y + b * box->channels, x + b * box->step, box, (spread){1, lanes});
 }
@@ -69,7 +71,8 @@ PD_INLINE void reduce_boxes(pd_reduction kind, float *y, const float *x, const p
 
     for (size_t b = 0; wide && b < box.count; b++)
         for (c = 0; c < wide; c += WIDE * PD_LANES)
-            reduce_box(kind, y + b * box.channels + c, x + b * box.step + c, &box, (spread){WIDE, PD_LANES, PD_LANES, PD_LANES});
+            reduce_box(kind, y + b * box.channels + c, x + b * box.step + c, &box,
+                       (spread){WIDE, PD_LANES, PD_LANES, PD_LANES});
     for (c = wide; c + PD_LANES <= box.channels; c += PD_LANES)
         reduce_strip(kind, y + c, x + c, &box, PD_LANES);
     if (c < box.channels)
