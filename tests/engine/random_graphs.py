@@ -475,7 +475,7 @@ def grid_sampling(g, x):
 
 
 def subgraph(g, build, inputs=()):
-    """Moves the nodes that `build` adds into a graph of their own. Its ports are (name, type); only floats have axes."""
+    """Moves the nodes that `build` adds into a graph. Its ports are (name, type); only floats have axes."""
     first = len(g.nodes)
     ports = [
         [helper.make_tensor_value_info(name, kind, None if kind == TensorProto.FLOAT else []) for name, kind in listed]

@@ -36,7 +36,7 @@ REQUIRED_TYPES = {TensorProto.DataType.Value(name) for name in ["FLOAT", "BOOL"]
     TensorProto.DataType.Value(f"{sign}INT{bits}") for sign in ["", "U"] for bits in [8, 16, 32, 64]
 }
 
-# Its answer was rounded to float16 after each of many operators. The engine rounds once, and differs by two last places.
+# Its answer was rounded to float16 after every operator. The engine rounds once, and differs by two last places.
 ROUNDED_OFTEN = "test_attention_4d_causal_fp16_expanded"
 
 
