@@ -11,7 +11,21 @@ from onnx.backend.test.case.node import collect_testcases
 
 # The inputs that are shapes or axes, which are bound as constants.
 SHAPE_INPUTS = {op.name: [1] for op in onnx.defs.get_all_schemas() if op.name.startswith(("Reduce", "Cum"))} | {
-    **{op: [1] for op in "CenterCropPad Expand OneHot Reshape Split Squeeze Tile TopK Unsqueeze Upsample".split()},
+    **{
+        op: [1]
+        for op in [
+            "CenterCropPad",
+            "Expand",
+            "OneHot",
+            "Reshape",
+            "Split",
+            "Squeeze",
+            "Tile",
+            "TopK",
+            "Unsqueeze",
+            "Upsample",
+        ]
+    },
     "AffineGrid": [1],
     "Col2Im": [1, 2],
     "ConstantOfShape": [0],

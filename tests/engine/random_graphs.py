@@ -8,9 +8,8 @@ import math
 import random
 
 import numpy as np
-from onnx import TensorProto, checker, defs, helper, shape_inference
-
 from engine.graphs import Graph
+from onnx import TensorProto, checker, defs, helper, shape_inference
 
 ROWS = 7
 SIZES = [1, 2, 3, 3, 4, 4, 5, 6, 8, 8, 9, 12, 16, 17, 20, 32, 33]

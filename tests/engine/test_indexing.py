@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-
 from engine.graphs import Graph, check, floats
 from engine.runner import BAD_INPUT, BAD_MODEL, Refused
 

@@ -11,10 +11,9 @@ import random
 import numpy as np
 import onnx
 import pytest
-from onnx import AttributeProto, helper, numpy_helper
-
 from engine.node_cases import all_cases, bind_shapes, original
 from engine.runner import Crashed, Refused
+from onnx import AttributeProto, helper, numpy_helper
 
 SEEDS = range(*map(int, os.environ.get("PREDICTD_MUTATION_SEEDS", "0:3000").split(":")))
 INTEGERS = [0, 0, 1, 1, 2, 3, 5, 8, 9, 64, -1, -1, -2, -9, 2**16, 2**31 - 1, 2**31, 2**32, 2**62, 2**63 - 1, -(2**63)]

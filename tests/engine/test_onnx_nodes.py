@@ -5,10 +5,9 @@ import collections
 import numpy as np
 import onnx
 import pytest
-from onnx import TensorProto
-
 from engine.node_cases import all_cases, as_array, bind_shapes, nodes_of, original
 from engine.runner import BAD_MODEL, Refused
+from onnx import TensorProto
 
 FAMILIES = {
     "elementwise": """Abs Acos Acosh Add And Asin Asinh Atan Atanh BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor

@@ -5,11 +5,10 @@ import os
 
 import numpy as np
 import pytest
-from onnxruntime.capi import onnxruntime_pybind11_state as runtime
-
 from engine.graphs import reference
 from engine.random_graphs import ROWS, generate
 from engine.runner import ISAS, MATHS
+from onnxruntime.capi import onnxruntime_pybind11_state as runtime
 
 SEEDS = range(*map(int, os.environ.get("PREDICTD_GRAPH_SEEDS", "0:600").split(":")))
 TOLERANCE = 2e-4  # of an output's largest magnitude

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 import pytest
-
 from engine.graphs import Graph
 from engine.runner import BAD_INPUT, Refused
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-
 from engine.graphs import Graph, check, floats
 
 INTEGER_TYPES = [np.int8, np.uint8, np.int32, np.int64, np.uint64]

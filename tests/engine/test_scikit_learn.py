@@ -2,10 +2,9 @@
 
 import numpy as np
 import pytest
-from onnx import helper
-
 from engine.graphs import Graph
 from engine.runner import BAD_INPUT, Refused
+from onnx import helper
 
 ROWS = 60
 NUMBERS = np.random.default_rng(0).normal(2, 3, (ROWS, 5)).astype(np.float32)
