@@ -52,6 +52,12 @@ def test_masked_steps_are_skipped_wherever_they_lie(keras, judge, kind, activati
     judge.check(keras, function, Gappy((-6, 2)), (3,))
 
 
+def test_stacked_layers_get_the_mask_if_keras_passes_it_on(keras, judge):
+    L = keras.layers
+    layers = [L.Masking(), L.SimpleRNN(3, return_sequences=True, go_backwards=True), L.SimpleRNN(2)]
+    judge.check(keras, lambda x: layers[2](layers[1](layers[0](x))), Gappy((6, 2)))
+
+
 def test_explicit_mask_with_initial_state(keras, judge):
     def function(x, h, mask):
         return keras.layers.GRU(3, return_state=True)(x, initial_state=h, mask=mask > 0)

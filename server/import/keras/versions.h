@@ -13,8 +13,8 @@ enum {
     PD_SOFTMAX_ZEROES_MASKED = PD_KERAS(3, 10),
     PD_ATTENTION_ZEROES_MASKED = PD_KERAS(3, 16),
     PD_SPARSEMAX_IS_RIGHT = PD_KERAS(3, 16),
-    PD_WRAPPERS_DROP_MASKS = PD_KERAS(3, 16),
-    PD_TRAINING_IS_EXPLICIT = PD_KERAS(3, 16), /* before, Keras 3 recorded a layer's default as if it were passed */
+    PD_RECURRENCE_DROPS_MASKS = PD_KERAS(3, 16), /* and so does TimeDistributed */
+    PD_TRAINING_IS_EXPLICIT = PD_KERAS(3, 16),   /* before, Keras 3 recorded a layer's default as if it were passed */
 };
 
 #endif

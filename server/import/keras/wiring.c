@@ -31,11 +31,12 @@ static bool is_triple(const pd_item *item)
            pd_at(item, 1)->kind == PD_ITEM_INT;
 }
 
-static const pd_item *triple_in(const pd_item *item)
+/* Keras 3 wraps its triples in a description of the tensor. */
+static const pd_item *unwrapped(const pd_item *item)
 {
     const pd_item *history = pd_get(pd_get(item, "config"), "keras_history");
 
-    return is_triple(history) ? history : is_triple(item) ? item : NULL;
+    return is_triple(history) ? history : item;
 }
 
 static pd_reference read_triple(const pd_item *triple, const char *key)
@@ -45,13 +46,10 @@ static pd_reference read_triple(const pd_item *triple, const char *key)
 
 static void collect_references(pd_job *job, const pd_item *item, const char *key, pd_references *found)
 {
-    const pd_item *triple = triple_in(item);
-
-    if (triple && !pd_same(triple->items[0].text, CONSTANT))
-        PD_APPEND(job, found->at, found->count, read_triple(triple, key));
-    if (triple && item->kind == PD_ITEM_DICT)
-        return;
-    for (size_t i = triple ? 3 : 0; i < item->count; i++)
+    item = unwrapped(item);
+    if (is_triple(item) && !pd_same(item->items[0].text, CONSTANT))
+        PD_APPEND(job, found->at, found->count, read_triple(item, key));
+    for (size_t i = is_triple(item) ? 3 : 0; i < item->count; i++)
         collect_references(job, &item->items[i], item->kind == PD_ITEM_DICT ? item->items[i].key : key, found);
 }
 
@@ -94,10 +92,10 @@ static pd_value *find_tensor(const walk *w, pd_reference reference)
 /* A copy with tensors in the place of references. */
 static pd_item resolve(const walk *w, const pd_item *item)
 {
-    const pd_item *triple = triple_in(item);
+    const pd_item *triple = unwrapped(item);
     pd_item copy = *item;
 
-    if (triple) {
+    if (is_triple(triple)) {
         copy = pd_same(triple->items[0].text, CONSTANT) ? triple->items[2]
                                                         : pd_tensor_item(find_tensor(w, read_triple(triple, NULL)));
         copy.key = item->key;

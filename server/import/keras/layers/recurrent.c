@@ -29,6 +29,11 @@ pd_value *pd_sequence_mask(pd_call *call)
     return is_withheld ? NULL : pd_input_mask(call, 0);
 }
 
+pd_value *pd_mask_passed_on(pd_call *call)
+{
+    return call->keras->version >= PD_RECURRENCE_DROPS_MASKS ? NULL : pd_input_mask(call, 0);
+}
+
 /* For each row and step, the step of x that `steps` names. */
 static pd_value *pick_steps(pd_value *x, pd_value *steps)
 {
@@ -154,7 +159,7 @@ static pd_value *convert_recurrent(pd_call *call)
     pd_value *y = recur(call, x, mask, &states);
     for (size_t i = 0; option(call, "return_state") && i < states.count; i++)
         pd_push_value(call->job, &call->further_outputs, pd_masked(states.at[i], NULL));
-    return pd_masked(y, option(call, "return_sequences") ? pd_input_mask(call, 0) : NULL);
+    return pd_masked(y, option(call, "return_sequences") ? pd_mask_passed_on(call) : NULL);
 }
 
 /* The layer's configuration is its cell's too. */

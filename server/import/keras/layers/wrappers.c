@@ -11,11 +11,6 @@ static void declare_wrapper(pd_layer *layer)
     pd_add_part(layer, "layer", read_inner(layer, "layer"));
 }
 
-static pd_value *passed_on(const pd_call *call, pd_value *mask)
-{
-    return call->keras->version >= PD_WRAPPERS_DROP_MASKS ? NULL : mask;
-}
-
 static bool has_own_backward_layer(const pd_layer *layer)
 {
     return !pd_is_none(pd_get(layer->config, "backward_layer"));
@@ -68,7 +63,7 @@ static pd_value *convert_bidirectional(pd_call *call)
     const pd_values results[] = {call_direction(call, 0), call_direction(call, 1)};
     const char *mode = pd_as_text(pd_option(call, "merge_mode"), NULL);
     const bool is_sequence = forward_flag(call, "return_sequences");
-    pd_value *mask = is_sequence ? passed_on(call, pd_input_mask(call, 0)) : NULL;
+    pd_value *mask = is_sequence ? pd_mask_passed_on(call) : NULL;
     pd_value *forward = results[0].at[0], *backward = is_sequence ? pd_flip(results[1].at[0], 1) : results[1].at[0];
 
     if (!mode)
@@ -90,7 +85,7 @@ static pd_value *distributed_mask(pd_call *call, pd_value *inner_mask, const pd_
     pd_value *mask = pd_input_mask(call, 0);
 
     if (pd_is_keras_3(call->keras))
-        return passed_on(call, mask);
+        return pd_mask_passed_on(call);
     if (inner_mask)
         return split_steps(inner_mask, sequence);
     return mask && mask->shape.rank > 2 ? pd_reduce_logical("ReduceMax", mask, PD_AXES(2, mask->shape.rank), false)
@@ -105,7 +100,7 @@ static pd_value *convert_time_distributed(pd_call *call)
     pd_values merged = {0}, outputs = {0};
 
     if (pd_same(inner->class_name, "Dense") && !pd_part_at(inner, "activation"))
-        return pd_masked(pd_apply_layer(call, inner, inputs).at[0], passed_on(call, pd_input_mask(call, 0)));
+        return pd_masked(pd_apply_layer(call, inner, inputs).at[0], pd_mask_passed_on(call));
     for (size_t i = 0; i < inputs.count; i++) {
         pd_value *mask = pd_input_mask(call, i);
 
