@@ -1,4 +1,4 @@
-"""ONNX Runtime as every benchmark runs it from Python: on one thread, with every graph optimisation."""
+"""ONNX Runtime as every benchmark runs it from Python, with every graph optimisation."""
 
 from pathlib import Path
 from typing import Any
@@ -6,9 +6,9 @@ from typing import Any
 import onnxruntime
 
 
-def open_session(path: str | Path) -> Any:
+def open_session(path: str | Path, threads: int = 1) -> Any:
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
     options.execution_mode = onnxruntime.ExecutionMode.ORT_SEQUENTIAL
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
     options.log_severity_level = 4

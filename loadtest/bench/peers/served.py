@@ -1,4 +1,4 @@
-"""The model that a peer server serves: the ONNX file named by $BENCH_MODEL."""
+"""The model that a peer server serves: the ONNX file named by $BENCH_MODEL, on $BENCH_THREADS threads."""
 
 import os
 
@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from ort_session import open_session
 
-_session = open_session(os.environ["BENCH_MODEL"])
+_session = open_session(os.environ["BENCH_MODEL"], int(os.environ["BENCH_THREADS"]))
 _shape = (-1, *_session.get_inputs()[0].shape[1:])
 _outputs = [_session.get_outputs()[0].name]
 

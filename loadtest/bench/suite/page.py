@@ -32,7 +32,7 @@ def number(value: float) -> str:
 
 def ratio(value: float) -> str:
     """In bold where predictd loses."""
-    text = f"{value:.2f}x" if value < 10 else f"{value:,.0f}x"
+    text = f"{value:.2f}x" if value < 10 else f"{number(value)}x"
     return f"**{text}**" if round(value, 2) < 1 else text
 
 

@@ -39,9 +39,10 @@ class Stage:
     stack: ExitStack
     processes: list[subprocess.Popen[bytes]] = field(default_factory=list)
 
-    def start(self, *command: object) -> None:
+    def start(self, *command: object, threads: int = 1) -> None:
         variables = {
             "BENCH_MODEL": str(self.model),
+            "BENCH_THREADS": str(threads),
             "PYTHONPATH": f"{FOLDER / 'peers'}:{FOLDER}",
             "PATH": f"{self.environment / 'bin'}:{os.environ['PATH']}",
             "OPENBLAS_NUM_THREADS": "1",
@@ -79,10 +80,10 @@ def start_fastapi(stage: Stage) -> dict[str, Endpoint]:
     flags = [f"--host={LOOPBACK}", "--loop=uvloop", "--http=httptools", "--log-level=warning", "--no-access-log"]
     flags += ["--no-proxy-headers", "--no-server-header", "--no-date-header"]
     endpoints = {}
-    for workers in {1, CORES}:
+    for workers, threads in {(1, 1), (CORES, 1), (1, CORES)}:
         port = free_port()
-        stage.start("uvicorn", "fastapi_app:app", f"--port={port}", f"--workers={workers}", *flags)
-        endpoints[f"{workers} workers"] = endpoint.raw_http(port, stage.x)
+        stage.start("uvicorn", "fastapi_app:app", f"--port={port}", f"--workers={workers}", *flags, threads=threads)
+        endpoints[f"{workers} workers of {threads} threads"] = endpoint.raw_http(port, stage.x)
     return endpoints
 
 
