@@ -122,7 +122,7 @@ void pd_matrix_settle(const pd_matrix *matrix, void *memory)
     int unbounded = 0;
 
     for (size_t i = 0; i < count; i++) {
-        weights[i] = fabsf(weights[i]) < 0x1p-126f ? 0 : weights[i];
+        weights[i] = pd_flush_denormal(weights[i]);
         unbounded |= !isfinite(weights[i]);
     }
     packed->is_finite = !unbounded;

@@ -4,6 +4,8 @@
 #ifndef PD_MATRIX_H
 #define PD_MATRIX_H
 
+#include <float.h>
+#include <math.h>
 #include <stdint.h>
 
 #include "kernels/kernels.h"
@@ -58,8 +60,13 @@ uint64_t pd_matrix_format(const pd_matrix *matrix);
 /* Writes the packed form to `memory`, which is aligned to a cache line. */
 void pd_matrix_pack(const pd_kernels *kernels, const pd_matrix *matrix, void *memory, const pd_matrix_source *source);
 
-/* For a packed form that will be used again and again: looks through the weights once, turns denormal ones, which
- * are slow on Intel, into zeros, and notes whether zero inputs can be skipped. */
+/* Trained weights include denormals, which are a hundred times slower on Intel and too small to matter. */
+static inline float pd_flush_denormal(float weight)
+{
+    return fabsf(weight) < FLT_MIN ? 0 : weight;
+}
+
+/* For a packed form that will be used again and again: flushes denormals, and notes whether zeros can be skipped. */
 void pd_matrix_settle(const pd_matrix *matrix, void *memory);
 
 /* Points the matrix at a packed form, which it borrows. */

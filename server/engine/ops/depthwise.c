@@ -2,6 +2,7 @@
 #include "kernels/depthwise.h"
 
 #include "engine/ops/convolution.h"
+#include "kernels/matrix.h"
 #include "kernels/pacer.h"
 
 enum { RUN_WORK = 1 << 18 }; /* multiply-adds between two chances to pause */
@@ -104,9 +105,8 @@ static bool pack_taps(pd_node *node, depthwise *params)
     if (packed && is_new) {
         if (bias)
             memcpy(packed, bias->data, channels * sizeof *packed);
-        for (size_t tap = 0; tap < taps; tap++)
-            memcpy(packed + (1 + tap) * padded, (const float *)weights->data + tap * channels,
-                   channels * sizeof *packed);
+        for (size_t i = 0; i < weights->count; i++)
+            packed[(1 + i / channels) * padded + i % channels] = pd_flush_denormal(((const float *)weights->data)[i]);
     }
     node->inputs[PD_FUSED_WEIGHTS] = node->inputs[PD_FUSED_BIAS] = NULL;
     return (params->packed = packed);

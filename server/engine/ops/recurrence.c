@@ -122,7 +122,6 @@ static void pack_weights(const pd_step *step, pd_frame *frame, size_t sample, pd
         const size_t first = i * params->products[0].matrix.columns, units = params->cell.units;
         const pd_matrix_source source = {weights + first * units, 1, units, bias ? bias + first : NULL};
 
-        products[i] = params->products[i];
         pd_pack_now(params->kernels, &products[i].matrix, (uint8_t *)frame->scratch + params->packed_offsets[i],
                     &source, frame);
     }
@@ -150,11 +149,12 @@ static bool run_sequences(const pd_step *step, pd_frame *frame, const pd_product
 static bool run_recurrence(const pd_step *step, pd_frame *frame)
 {
     const recurrence *params = step->params;
-    pd_product products[2];
 
     if (params->products[0].matrix.weights)
         return run_sequences(step, frame, params->products, 0, frame->samples * params->batch);
     for (size_t sample = 0; sample < frame->samples; sample++) {
+        pd_product products[] = {params->products[0], params->products[1]};
+
         pack_weights(step, frame, sample, products);
         if (!run_sequences(step, frame, products, sample * params->batch, (sample + 1) * params->batch))
             return false;

@@ -4,7 +4,7 @@
 #include "kernels/isa/parts.h"
 #include "kernels/product.h"
 
-enum { GROUP = PD_MIN(PD_LANES, 8) }; /* columns at a time */
+enum { GROUP = PD_LANES == 4 ? 4 : 8 }; /* columns at a time */
 
 /* Lane i of the result is the total of sums[i]. Each round halves the lanes of two vectors and merges them. */
 PD_INLINE vec totals(vec sums[GROUP], int count)

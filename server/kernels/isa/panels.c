@@ -168,8 +168,8 @@ static stack stack_of(size_t rows, unsigned max_height)
 PD_INLINE void multiply_columns(pd_tile *tile, const block *part, const stack *rows, size_t column, size_t width,
                                 size_t ahead_step)
 {
-    const size_t vectors = enter_columns(tile, part, column, width),
-                 within = column & (part->product->matrix.panel_columns - 1);
+    const size_t vectors = enter_columns(tile, part, column, width);
+    const size_t within = column & (part->product->matrix.panel_columns - 1);
 
     tile->ahead = (const char *)(tile->weights - within + tile->weight_stride * part->product->matrix.depth +
                                  within * part->depth);

@@ -12,9 +12,11 @@ typedef struct {
 typedef vec tile_sums[PD_TILE_ROWS][PD_PANEL_VECTORS];
 
 /* Visits every sum of a tile, in a loop that unrolls. */
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares two of its arguments
 #define FOR_EACH_SUM(row, vector, size)                                              \
     PD_UNROLL for (int i = 0, row = 0, vector = 0; i < (size).rows * (size).vectors; \
                    i++, row = i / (size).vectors, vector = i % (size).vectors)
+// NOLINTEND(bugprone-macro-parentheses)
 
 PD_INLINE size_t lanes_of(shape size, int vector, size_t last_lanes)
 {
@@ -25,12 +27,16 @@ PD_INLINE void begin(const pd_tile *tile, shape size, tile_sums sums, size_t at)
 {
     if (tile->bias) {
         FOR_EACH_SUM(row, v, size)
-        sums[row][v] = vec_load(tile->bias + v * PD_LANES);
+        {
+            sums[row][v] = vec_load(tile->bias + v * PD_LANES);
+        }
         return;
     }
     FOR_EACH_SUM(row, v, size)
-    sums[row][v] =
-        vec_load_up_to(tile->y + at + row * tile->y_stride + v * PD_LANES, lanes_of(size, v, tile->last_lanes));
+    {
+        sums[row][v] =
+            vec_load_up_to(tile->y + at + row * tile->y_stride + v * PD_LANES, lanes_of(size, v, tile->last_lanes));
+    }
 }
 
 PD_INLINE const vec *weight_at(const pd_tile *tile, const float *weights, int vector)
@@ -100,26 +106,36 @@ PD_INLINE void finish(const pd_tile *tile, shape size, tile_sums sums, size_t at
 {
     /* Makes -0 into 0, the one trace that skipping a zero input can leave. */
     FOR_EACH_SUM(row, v, size)
-    sums[row][v] += 0;
+    {
+        sums[row][v] += 0;
+    }
     if (tile->residual) {
         FOR_EACH_SUM(row, v, size)
-        sums[row][v] += vec_load_up_to(tile->residual + at + row * tile->y_stride + v * PD_LANES,
-                                       lanes_of(size, v, tile->last_lanes));
+        {
+            sums[row][v] += vec_load_up_to(tile->residual + at + row * tile->y_stride + v * PD_LANES,
+                                           lanes_of(size, v, tile->last_lanes));
+        }
     }
     if (tile->bounds.low != -INFINITY) {
         FOR_EACH_SUM(row, v, size)
-        sums[row][v] = vec_max(vec_splat(tile->bounds.low), sums[row][v]);
+        {
+            sums[row][v] = vec_max(vec_splat(tile->bounds.low), sums[row][v]);
+        }
     }
     if (tile->bounds.high != INFINITY) {
         FOR_EACH_SUM(row, v, size)
-        sums[row][v] = vec_min(vec_splat(tile->bounds.high), sums[row][v]);
+        {
+            sums[row][v] = vec_min(vec_splat(tile->bounds.high), sums[row][v]);
+        }
     }
 }
 
 PD_INLINE void store(shape size, tile_sums sums, float *y, size_t stride, size_t last_lanes)
 {
     FOR_EACH_SUM(row, v, size)
-    vec_store_up_to(y + row * stride + v * PD_LANES, sums[row][v], lanes_of(size, v, last_lanes));
+    {
+        vec_store_up_to(y + row * stride + v * PD_LANES, sums[row][v], lanes_of(size, v, last_lanes));
+    }
 }
 
 PD_INLINE void run_tile(const pd_tile *tile, shape size, size_t first_row, const char **ahead)
