@@ -4,7 +4,6 @@ import itertools
 
 import numpy as np
 import pytest
-
 from engine.graphs import Graph, assert_close, check, floats
 from engine.runner import ISAS, Refused
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-
 from engine.graphs import Graph, assert_close, check, floats, reference
 from engine.runner import BAD_INPUT, ISAS, Refused
 

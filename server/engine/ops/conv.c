@@ -66,8 +66,6 @@ static bool read_transposed_window(pd_node *node, pd_conv *conv)
         !pd_window_list(node, "pads", 2 * rank, 0, pads) || !pd_window_list(node, "output_padding", rank, 0, extra) ||
         !pd_window_list(node, "output_shape", skipped + rank, 0, wanted))
         return false;
-    for (size_t i = 0; i < PD_WINDOW_RANK; i++)
-        conv->axes[i] = (pd_window_axis){1, 1, 1, 1, 1};
     for (size_t i = 0; i < rank; i++) {
         pd_window_axis *axis = spatial_axis(conv, i);
 
@@ -114,6 +112,8 @@ static bool read_conv(pd_node *node, bool is_transposed, pd_conv *conv)
                       .filters = is_transposed ? w->dims[1] * groups : w->dims[0],
                       .groups = groups,
                       .rank = (int64_t)x->rank - 2};
+    for (size_t i = 0; i < PD_WINDOW_RANK; i++)
+        conv->axes[i] = (pd_window_axis){1, 1, 1, 1, 1};
     pd_carry_axis(node, X, 0, 0, 0);
     return pd_require_shape(node, B, &PD_SHAPE(conv->filters)) &&
            (is_transposed ? read_transposed_window : read_window)(node, conv);
