@@ -47,6 +47,13 @@ def is_required(case):
     return {node.op_type for node in nodes} <= REQUIRED_OPS and types <= REQUIRED_TYPES and not trains
 
 
+def is_flat(graph):
+    """Whether the importer has nothing to rewrite. Starting it for every case would triple the test's time."""
+    attributes = [attribute for node in nodes_of(graph) for attribute in node.attribute]
+    tensors = [*graph.initializer, *(attribute.t for attribute in attributes if attribute.HasField("t"))]
+    return all(tensor.HasField("raw_data") for tensor in tensors)
+
+
 def names_its_cause(message, graph):
     ports = [f'"{port.name}"' for port in [*graph.input, *graph.output, *graph.initializer]]
     return any(name in message for name in [*ports, *(node.op_type for node in nodes_of(graph))])
@@ -70,7 +77,7 @@ def attempt(engine, case):
     """Says whether the case passed or was refused, and raises if it did neither properly."""
     model, arrays = bind_shapes(case)
     try:
-        engine.load(model)
+        engine.load(model, imported=not is_flat(model.graph))
         engine.compile([np.shape(array) for array in arrays])
     except Refused as refusal:
         if is_required(case) or refusal.code != BAD_MODEL or not names_its_cause(str(refusal), model.graph):
