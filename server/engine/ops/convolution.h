@@ -49,6 +49,7 @@ static inline pd_tap_range pd_taps_inside(const pd_window_axis *axis, int64_t or
     if (origin < 0)
         taps.first = (axis->dilation - 1 - origin) / axis->dilation;
     if (origin + (axis->kernel - 1) * axis->dilation >= size)
+        // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a dilation below 1 is refused
         taps.end = (size - origin + axis->dilation - 1) / axis->dilation;
     return taps;
 }

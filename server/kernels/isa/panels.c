@@ -24,7 +24,7 @@ enum {
     SPARSE_DEPTH = PD_LANES == 16 ? 64 : 96,
 
     /* What an input costs for a span in the third order, in multiply-adds of vectors in the second. */
-    PICK_COST = PD_LANES == 16 ? 18 : 14,
+    PICK_COST = PD_LANES == 16 ? 17 : 12,
 
     MIN_SKIPPING_DEPTH = 32,   /* below it, looking for zeros costs more than it saves */
     LARGE_MATRIX = 96 * 1024,  /* weights that may not all stay in the L2 cache */
@@ -228,7 +228,7 @@ static bool rows_are_sparse(const block *part)
     const size_t nonzero = pd_count_nonzero(part->x[part->rows / 2] + shift, depth) +
                            pd_count_nonzero(part->x[part->rows - 1] + shift, depth);
     const size_t fetch_cost = matrix->depth * matrix->columns > 2 * LARGE_MATRIX ? 32 / part->rows : 0;
-    const size_t cost = (PICK_COST + fetch_cost) * pd_divide_up(matrix->columns, SPAN) + 4;
+    const size_t cost = (PICK_COST + fetch_cost) * pd_divide_up(matrix->columns, SPAN) + 5;
 
     return nonzero * cost < 2 * depth * pd_divide_up(matrix->columns, PD_LANES);
 }
