@@ -21,7 +21,7 @@ def compare(bench: Bench, address: str, connections: int) -> list[Cell]:
     def side(policy: str) -> Callable[[float], Load]:
         return lambda seconds: bench.predictload(address, policy, seconds, f"--connections={connections}")
 
-    loads = bench.take_turns({policy: side(policy) for policy in POLICIES}, 11, 0.04)
+    loads = bench.take_turns({policy: side(policy) for policy in POLICIES}, 9, 0.04)
     default, *fixed = (load.per_second / 1000 for load in loads.values())
     return [str(connections), default, *fixed, ratio(default / max(fixed))]
 

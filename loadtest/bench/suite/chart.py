@@ -6,7 +6,7 @@ from html import escape
 
 from suite.page import number
 
-WIDTH, LEFT, RIGHT, TOP, ROW = 720, 190, 80, 44, 24
+WIDTH, LEFT, RIGHT, TOP, ROW = 720, 220, 50, 44, 24
 OURS, THEIRS, GRID = "#0b63ce", "#57606a", "#e1e4e8"
 
 

@@ -32,7 +32,7 @@ def crowd(bench: Bench) -> list[list[str]]:
 
 def beside_heavy_client(bench: Bench, server: predictd.Server, seconds: float) -> tuple[Load, float]:
     """Gives the light client's figures, and the heavy requests answered each second meanwhile."""
-    flags = [f"--address={server.address}", f"--rows={HEAVY_ROWS}", "--duration=10min", "--untimed"]
+    flags = [f"--address={server.address}", f"--rows={HEAVY_ROWS}", f"--duration={seconds + 10}", "--untimed"]
     with subprocess.Popen([bench.programs / "predictload", "d250", *flags], stdout=subprocess.DEVNULL) as heavy:
         try:
             time.sleep(0.3)

@@ -61,8 +61,8 @@ def render(figures: Figures, command: str) -> str:
 def replace(part: str, text: str, chart: str) -> None:
     begin, end = f"<!-- bench {part} -->\n", "<!-- end -->\n"
     before, _, rest = PAGE.read_text().partition(begin)
-    _, has_end, after = rest.partition(end)
-    if not has_end:
+    old, has_end, after = rest.partition(end)
+    if not has_end or "<!--" in old:
         raise BenchError(f"{PAGE} lacks the lines {begin.strip()} and {end.strip()}")
     PAGE.write_text(f"{before}{begin}{text}\n{end}{after}")
     if chart:
