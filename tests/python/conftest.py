@@ -5,6 +5,7 @@ import subprocess
 import sys
 import textwrap
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -38,6 +39,37 @@ def own_server(files):
     """A daemon that the test may freeze or kill."""
     with predictd.serve(files["linear"]) as own:
         yield own
+
+
+@pytest.fixture
+def torch():
+    import torch
+
+    torch.manual_seed(0)
+    torch.set_num_threads(1)
+    return torch
+
+
+@pytest.fixture
+def keras():
+    os.environ.setdefault("KERAS_BACKEND", "torch")
+    import keras
+
+    keras.utils.set_random_seed(0)
+    return keras
+
+
+@pytest.fixture(scope="session")
+def blank():
+    """A daemon to publish to."""
+    with predictd.serve() as shared:
+        yield shared
+
+
+@pytest.fixture
+def publish(blank, request):
+    """Publishes under a name of the test's own."""
+    return partial(blank.publish, f"model{id(request.node)}")
 
 
 @pytest.fixture

@@ -21,6 +21,10 @@ GRAPHS = {
     "pair": "(float[N,2] a, float[N,2] b) => (float[N,2] gap, bool[N,2] more) { gap = Sub(a, b) more = Greater(a, b) }",
     "pixels": "(uint8[N,2] image) => (uint8[N,2] same) { same = Identity(image) }",
     "counts": "(int64[N] count) => (int64[N] same) { same = Identity(count) }",
+    "total": "(float[N,2] obs, float[N,2] sum) => (float[N,2] y, float[N,2] next) <float gain = {1}>"
+    "{ next = Add(sum, obs) y = Mul(next, gain) }",
+    "scores": "(float[N,3] obs) => (float[N,3] logits, float[N,3] twice)"
+    "{ logits = Identity(obs) twice = Add(obs, obs) }",
     "scaled": "(float[N,2] x, float verbose) => (float[N,2] y) { y = Mul(x, verbose) }",
 }
 

@@ -1,6 +1,5 @@
 """Models and tensors that live in Keras or PyTorch."""
 
-import os
 import tempfile
 
 import numpy as np
@@ -11,23 +10,6 @@ from python.samples import X, Y, assert_same
 pytestmark = pytest.mark.framework
 
 STATES = np.random.default_rng(0).standard_normal((5, 4))
-
-
-@pytest.fixture
-def torch():
-    import torch
-
-    torch.manual_seed(0)
-    return torch
-
-
-@pytest.fixture
-def keras():
-    os.environ.setdefault("KERAS_BACKEND", "torch")
-    import keras
-
-    keras.utils.set_random_seed(0)
-    return keras
 
 
 def test_torch_tensors_are_taken(torch, linear):

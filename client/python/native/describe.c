@@ -39,9 +39,9 @@ static PyObject *describe_model(const void *item)
     const pd_model_info *model = item;
     const pd_signature *ports = &model->signature;
 
-    return Py_BuildValue("sNNKK", model->name, DESCRIBE_EACH(ports->inputs, ports->input_count, describe_port),
-                         DESCRIBE_EACH(ports->outputs, ports->output_count, describe_port), model->version,
-                         model->size);
+    return Py_BuildValue("sNNKKKiN", model->name, DESCRIBE_EACH(ports->inputs, ports->input_count, describe_port),
+                         DESCRIBE_EACH(ports->outputs, ports->output_count, describe_port), model->version, model->size,
+                         model->graph, (int)model->head, PyBool_FromLong(model->is_stateful));
 }
 
 static PyObject *describe_worker(const void *item)
@@ -72,7 +72,8 @@ PyObject *pd_describe_models(const pd_model_list *list)
 
 PyObject *pd_describe_status(const pd_status *status)
 {
-    return Py_BuildValue("ssIKKNN", status->version, status->kernels, status->pid, status->uptime_ms,
-                         status->resident_bytes, DESCRIBE_EACH(status->workers, status->worker_count, describe_worker),
+    return Py_BuildValue("ssIKKKNN", status->version, status->kernels, status->pid, status->uptime_ms,
+                         status->resident_bytes, status->episodes,
+                         DESCRIBE_EACH(status->workers, status->worker_count, describe_worker),
                          DESCRIBE_EACH(status->models, status->model_count, describe_totals));
 }

@@ -145,13 +145,30 @@ static bool assign_positional(pd_inputs *inputs, pd_arguments arguments, pd_erro
     return true;
 }
 
+enum { MAX_OPTION_INDEX = 64 };
+
+PyObject *pd_take_option(pd_arguments *arguments, const char *name)
+{
+    const Py_ssize_t named = arguments->keywords ? PyTuple_Size(arguments->keywords) : 0;
+
+    for (Py_ssize_t i = 0; i < named && i < MAX_OPTION_INDEX; i++) {
+        if (PyUnicode_CompareWithASCIIString(PyTuple_GetItem(arguments->keywords, i), name) == 0) {
+            PyObject *value = arguments->values[arguments->positional + i];
+
+            arguments->options |= UINT64_C(1) << i;
+            return value == Py_None ? NULL : value;
+        }
+    }
+    return NULL;
+}
+
 static bool assign_all(pd_inputs *inputs, pd_arguments arguments, pd_error *err)
 {
     const Py_ssize_t named = arguments.keywords ? PyTuple_Size(arguments.keywords) : 0;
 
-    for (Py_ssize_t i = 0; i < named; i++)
-        if (!assign_keyword(inputs, name_text(PyTuple_GetItem(arguments.keywords, i)),
-                            arguments.values[arguments.positional + i], err))
+    for (Py_ssize_t i = 0; i < named; i++, arguments.options >>= 1)
+        if (!(arguments.options & 1) && !assign_keyword(inputs, name_text(PyTuple_GetItem(arguments.keywords, i)),
+                                                        arguments.values[arguments.positional + i], err))
             return false;
     return assign_positional(inputs, arguments, err);
 }
@@ -184,7 +201,7 @@ static bool is_one_sample(const pd_shape *shape, const pd_port *port)
 }
 
 /* Checks the shape here, since the daemon's message would count an axis that the caller never gave. */
-static bool add_batch_axis(pd_shape *shape, const pd_port *port, pd_error *err)
+bool pd_add_batch_axis(pd_shape *shape, const pd_port *port, pd_error *err)
 {
     if (!is_one_sample(shape, port)) {
         const pd_shape expected = port->any_rank ? without_first_axis(shape) : without_first_axis(&port->shape);
@@ -218,7 +235,7 @@ static bool view(pd_inputs *inputs, size_t index, pd_error *err)
     if (inputs->owners[index] && is_listed_array(inputs, value, shape->rank, port->shape.rank - lacks_axis))
         *shape = without_first_axis(shape);
     Py_DECREF(value);
-    return inputs->owners[index] && (!lacks_axis || add_batch_axis(shape, port, err));
+    return inputs->owners[index] && (!lacks_axis || pd_add_batch_axis(shape, port, err));
 }
 
 bool pd_inputs_gather(pd_inputs *inputs, const pd_model_info *model, pd_arguments arguments, pd_extent extent,

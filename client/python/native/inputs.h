@@ -9,7 +9,14 @@ typedef struct {
     PyObject *const *values;
     Py_ssize_t positional;
     PyObject *keywords; /* a tuple that names the values after those, or NULL */
+    uint64_t options;   /* a bit for each keyword that is no input */
 } pd_arguments;
+
+/* The value of a keyword, which then names no input. NULL if it is absent or None. */
+PyObject *pd_take_option(pd_arguments *arguments, const char *name);
+
+/* Makes one sample's shape that of a batch of one. */
+bool pd_add_batch_axis(pd_shape *shape, const pd_port *port, pd_error *err);
 
 typedef struct {
     const pd_model_info *model;

@@ -1,5 +1,7 @@
 #include "client/python/native/lane.h"
 
+#include <utlist.h>
+
 #include "common/clock.h"
 #include "common/util.h"
 
@@ -106,6 +108,8 @@ static void dispose(pd_lane *lane, pd_litter litter)
         return;
     if (litter.ticket)
         pd_forget(lane->client, litter.ticket);
+    pd_sampler_close(litter.sampler);
+    pd_episode_close(litter.episode);
     pd_model_close(litter.model);
 }
 
@@ -136,8 +140,7 @@ void pd_lane_discard(pd_lane *lane, pd_litter litter)
     pd_litter *note = malloc(sizeof *note);
     if (note) {
         *note = litter;
-        note->next = lane->litter;
-        lane->litter = note;
+        LL_APPEND(lane->litter, note);
     }
 }
 
@@ -148,4 +151,18 @@ void pd_lane_close(pd_lane *lane)
         pd_disconnect(lane->client);
         lane->client = NULL;
     }
+}
+
+bool pd_per_lane_reserve(pd_per_lane *list, const pd_lane *lane, pd_error *err)
+{
+    if (lane->index < list->count)
+        return true;
+
+    void **items = reallocarray(list->items, lane->index + 1, sizeof *items);
+    if (!items)
+        return pd_fail_memory(err);
+    list->items = items;
+    while (list->count <= lane->index)
+        items[list->count++] = NULL;
+    return true;
 }

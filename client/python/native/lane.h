@@ -12,9 +12,11 @@
 #include <pthread.h>
 #include <semaphore.h>
 
-/* A ticket or a model whose Python object is gone. */
+/* Something whose Python object is gone. */
 typedef struct pd_litter {
     pd_ticket ticket;
+    pd_sampler *sampler;
+    pd_episode *episode;
     pd_model *model;
     struct pd_litter *next;
 } pd_litter;
@@ -29,7 +31,9 @@ typedef struct pd_lane {
     PyThreadState *resting; /* the holder, while it is without the GIL */
     size_t tickets;         /* that Pending objects have yet to collect */
     pthread_t submitter;    /* of those tickets */
-    pd_litter *litter;      /* dropped while the lane was held */
+    size_t episodes;        /* whose state is on this connection */
+    pthread_t keeper;       /* which began those episodes */
+    pd_litter *litter;      /* dropped while the lane was held; oldest first, so a model follows its users */
     size_t waiters;
     sem_t vacated;
 } pd_lane;
@@ -68,6 +72,19 @@ void pd_lane_release(pd_lane *lane);
 /* These two never wait: if the lane is held, its holder does the work on leaving. */
 void pd_lane_discard(pd_lane *lane, pd_litter litter);
 void pd_lane_close(pd_lane *lane);
+
+/* Something that is opened once on each lane that needs it. Starts as {0}. */
+typedef struct {
+    size_t count;
+    void **items; /* by lane index */
+} pd_per_lane;
+
+static inline void *pd_per_lane_get(const pd_per_lane *list, const pd_lane *lane)
+{
+    return lane->index < list->count ? list->items[lane->index] : NULL;
+}
+
+bool pd_per_lane_reserve(pd_per_lane *list, const pd_lane *lane, pd_error *err);
 
 #define pd_fail_closed(err) pd_fail(err, PD_UNAVAILABLE, "this client has been closed")
 

@@ -3,9 +3,11 @@
 #include "client/python/native/python.h"
 
 #include "client/python/native/arrays.h"
+#include "client/python/native/episode.h"
 #include "client/python/native/model.h"
 #include "client/python/native/pending.h"
 #include "client/python/native/pool.h"
+#include "client/python/native/sampler.h"
 #include "common/util.h"
 #include "proto/address.h"
 
@@ -80,12 +82,17 @@ static bool add_type(PyObject *module, PyType_Spec *spec, PyTypeObject **type)
 
 static bool fill(PyObject *module)
 {
+    static PyTypeObject *stream_type, *stepper_type;
+
     pd_arrays_init();
     return import_from("predictd._errors", "make_error", &pd_imported.make_error) &&
            import_from("predictd._convert", "to_array", &pd_imported.to_array) &&
+           import_from("predictd._agent", "pack_head", &pd_imported.pack_head) &&
            import_from("collections.abc", "Mapping", &pd_imported.mapping) && pd_lanes_init() &&
            add_type(module, &pd_pool_spec, &pd_pool_type) && add_type(module, &pd_handle_spec, &pd_handle_type) &&
            add_type(module, &pd_pending_spec, &pd_pending_type) &&
+           add_type(module, &pd_drawing_spec, &pd_drawing_type) && add_type(module, &pd_stream_spec, &stream_type) &&
+           add_type(module, &pd_stepper_spec, &stepper_type) &&
            PyModule_AddStringConstant(module, "version", pd_version()) == 0;
 }
 

@@ -2,10 +2,8 @@
 
 typedef struct {
     PyObject_HEAD
-    pd_handle *handle; /* which keeps the lane alive */
-    pd_lane *lane;
+    pd_call call;     /* with references to its owner and its handle, which keeps the lane alive */
     pd_ticket ticket; /* 0 once it is used up */
-    pd_extent extent;
     unsigned fork_depth;
     PyObject *outputs;
     pd_error *failure; /* not an exception, whose traceback could lead back here */
@@ -13,16 +11,18 @@ typedef struct {
 
 PyTypeObject *pd_pending_type;
 
-PyObject *pd_pending_new(pd_handle *handle, pd_lane *lane, pd_ticket ticket, pd_extent extent)
+PyObject *pd_pending_new(const pd_call *call, pd_ticket ticket)
 {
+    pd_lane *lane = call->lane;
     pd_pending *pending = PyObject_New(pd_pending, pd_pending_type);
 
     if (!pending) {
         pd_forget(lane->client, ticket);
         return NULL;
     }
-    *pending = (pd_pending){pending->ob_base, handle, lane, ticket, extent, pd_fork_depth};
-    Py_INCREF((PyObject *)handle);
+    *pending = (pd_pending){pending->ob_base, *call, ticket, pd_fork_depth};
+    Py_INCREF((PyObject *)call->handle);
+    Py_XINCREF(call->owner);
     lane->tickets++;
     lane->submitter = lane->thread;
     return (PyObject *)pending;
@@ -31,18 +31,19 @@ PyObject *pd_pending_new(pd_handle *handle, pd_lane *lane, pd_ticket ticket, pd_
 static void use_up_ticket(pd_pending *pending)
 {
     pending->ticket = 0;
-    pending->lane->tickets--;
+    pending->call.lane->tickets--;
 }
 
 static void pending_dealloc(pd_pending *pending)
 {
     if (pending->ticket) {
-        pd_lane_discard(pending->lane, (pd_litter){.ticket = pending->ticket});
+        pd_lane_discard(pending->call.lane, (pd_litter){.ticket = pending->ticket});
         use_up_ticket(pending);
     }
     Py_XDECREF(pending->outputs);
     free(pending->failure);
-    Py_DECREF(pending->handle);
+    Py_XDECREF(pending->call.owner);
+    Py_DECREF(pending->call.handle);
     pd_free_object((PyObject *)pending);
 }
 
@@ -57,16 +58,15 @@ static void keep_failure(pd_pending *pending, const pd_error *err)
 /* The caller holds the lane. False if the reply is still to come. */
 static bool collect(pd_pending *pending, uint64_t timeout_us, pd_error *err)
 {
-    pd_lane *lane = pending->lane;
+    pd_lane *lane = pending->call.lane;
 
-    pd_model_adopt(pending->handle->opened[lane->index], &pending->handle->identity);
+    pd_model_adopt(pd_handle_opened(pending->call.handle, lane), &pending->call.handle->identity);
     pd_set_timeout(lane->client, timeout_us);
     const pd_result *result = pd_collect(lane->client, pending->ticket, err);
     pd_set_timeout(lane->client, lane->timeout_us);
     pd_lane_regain_gil(lane);
     if (result) {
-        pd_handle_learn(pending->handle, lane);
-        pending->outputs = pd_arrays_from_result(result, pending->extent);
+        pending->outputs = pd_call_receive(&pending->call, result);
         use_up_ticket(pending);
     } else if (!pd_is_outstanding(lane->client, pending->ticket)) {
         keep_failure(pending, err);
@@ -83,12 +83,12 @@ static bool settle(pd_pending *pending, uint64_t timeout_us, pd_error *err)
 {
     if (is_inherited(pending))
         return pd_fail(err, PD_UNAVAILABLE, "the request was submitted before fork(), so its reply goes to the parent");
-    if (!pd_lane_await(pending->lane, timeout_us, err))
+    if (!pd_lane_await(pending->call.lane, timeout_us, err))
         return false;
 
     /* Another thread may have collected it meanwhile. */
     const bool is_settled = !pending->ticket || collect(pending, timeout_us, err);
-    pd_lane_release(pending->lane);
+    pd_lane_release(pending->call.lane);
     return is_settled;
 }
 
@@ -106,13 +106,13 @@ static bool parse_arguments(PyObject *const *values, Py_ssize_t positional, PyOb
 
 static PyObject *result(pd_pending *pending, PyObject *const *values, Py_ssize_t positional, PyObject *keywords)
 {
-    uint64_t timeout_us = pending->lane->timeout_us;
+    uint64_t timeout_us = pending->call.lane->timeout_us;
     pd_error err;
 
     if (!parse_arguments(values, positional, keywords, &timeout_us))
         return NULL;
     if (pending->ticket && !settle(pending, timeout_us, &err))
-        pd_pool_raise(pending->handle->pool, &err);
+        pd_pool_raise(pending->call.handle->pool, &err);
     else if (pending->failure)
         pd_raise(pending->failure);
     else
@@ -122,7 +122,7 @@ static PyObject *result(pd_pending *pending, PyObject *const *values, Py_ssize_t
 
 static PyObject *done(pd_pending *pending, PyObject *unused)
 {
-    pd_lane *lane = pending->lane;
+    pd_lane *lane = pending->call.lane;
 
     if (!pending->ticket || lane->is_closed || is_inherited(pending))
         Py_RETURN_TRUE;

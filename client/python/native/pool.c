@@ -1,15 +1,19 @@
 #include "client/python/native/pool.h"
 
 #include "client/python/native/describe.h"
+#include "client/python/native/publish.h"
 #include "proto/wait.h"
 
 PyTypeObject *pd_pool_type;
 
-/* A lane with tickets is kept free for collecting them; only their submitter adds to it. */
+/* A lane with tickets is kept free for collecting them; only their submitter adds to it.
+ * Likewise one with episodes, whose steps can go nowhere else. */
 static bool suits(const pd_lane *lane, pd_purpose purpose)
 {
     if (lane->is_held)
         return false;
+    if (lane->episodes > 0)
+        return purpose == PD_TO_BEGIN && pthread_equal(lane->keeper, pthread_self());
     return lane->tickets == 0 || (purpose == PD_TO_SUBMIT && pthread_equal(lane->submitter, pthread_self()));
 }
 
@@ -106,13 +110,13 @@ static PyObject *pool_close(pd_pool *pool, PyObject *unused)
     Py_RETURN_NONE;
 }
 
-typedef PyObject *question(pd_lane *lane, pd_error *err);
+typedef PyObject *question(pd_lane *lane, PyObject *args, pd_error *err);
 
-static PyObject *ask(pd_pool *pool, question *answer)
+static PyObject *ask(pd_pool *pool, question *answer, PyObject *args)
 {
     pd_error err;
     pd_lane *lane = pd_pool_take(pool, PD_TO_CALL, &err);
-    PyObject *result = lane ? answer(lane, &err) : NULL;
+    PyObject *result = lane ? answer(lane, args, &err) : NULL;
 
     if (lane)
         pd_lane_release(lane);
@@ -128,12 +132,12 @@ void pd_pool_raise(const pd_pool *pool, pd_error *err)
     pd_raise(err);
 }
 
-static PyObject *read_address(pd_lane *lane, pd_error *err)
+static PyObject *read_address(pd_lane *lane, PyObject *unused, pd_error *err)
 {
     return PyUnicode_DecodeFSDefault(pd_client_address(lane->client));
 }
 
-static PyObject *read_models(pd_lane *lane, pd_error *err)
+static PyObject *read_models(pd_lane *lane, PyObject *unused, pd_error *err)
 {
     const pd_model_list *list = pd_list_models(lane->client, err);
 
@@ -141,7 +145,7 @@ static PyObject *read_models(pd_lane *lane, pd_error *err)
     return list ? pd_describe_models(list) : NULL;
 }
 
-static PyObject *read_status(pd_lane *lane, pd_error *err)
+static PyObject *read_status(pd_lane *lane, PyObject *unused, pd_error *err)
 {
     const pd_status *status = pd_get_status(lane->client, err);
 
@@ -149,25 +153,46 @@ static PyObject *read_status(pd_lane *lane, pd_error *err)
     return status ? pd_describe_status(status) : NULL;
 }
 
+static PyObject *unload(pd_lane *lane, PyObject *args, pd_error *err)
+{
+    const char *name;
+    const bool ok = PyArg_ParseTuple(args, "s", &name) && pd_unload(lane->client, name, err);
+
+    pd_lane_regain_gil(lane);
+    return ok ? Py_NewRef(Py_None) : NULL;
+}
+
 static PyObject *pool_resolve(pd_pool *pool, PyObject *unused)
 {
-    return ask(pool, read_address);
+    return ask(pool, read_address, NULL);
 }
 
 static PyObject *pool_models(pd_pool *pool, PyObject *unused)
 {
-    return ask(pool, read_models);
+    return ask(pool, read_models, NULL);
 }
 
 static PyObject *pool_status(pd_pool *pool, PyObject *unused)
 {
-    return ask(pool, read_status);
+    return ask(pool, read_status, NULL);
+}
+
+static PyObject *pool_publish(pd_pool *pool, PyObject *args)
+{
+    return ask(pool, pd_publish_on, args);
+}
+
+static PyObject *pool_unload(pd_pool *pool, PyObject *args)
+{
+    return ask(pool, unload, args);
 }
 
 static PyMethodDef methods[] = {
     {"resolve", PD_METHOD(pool_resolve), METH_NOARGS, "Connects, and returns the full address."},
     {"models", PD_METHOD(pool_models), METH_NOARGS, "Describes every model."},
     {"status", PD_METHOD(pool_status), METH_NOARGS, "Describes the daemon."},
+    {"publish", PD_METHOD(pool_publish), METH_VARARGS, "Sends an update."},
+    {"unload", PD_METHOD(pool_unload), METH_VARARGS, "Removes a model."},
     {"close", PD_METHOD(pool_close), METH_NOARGS, "Ends every connection, and fails the calls that wait on them."},
     {0},
 };

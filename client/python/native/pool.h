@@ -14,7 +14,7 @@ typedef struct {
     bool is_closed;
 } pd_pool;
 
-typedef enum { PD_TO_CALL, PD_TO_SUBMIT } pd_purpose;
+typedef enum { PD_TO_CALL, PD_TO_SUBMIT, PD_TO_BEGIN /* an episode */ } pd_purpose;
 
 extern PyType_Spec pd_pool_spec;
 extern PyTypeObject *pd_pool_type;

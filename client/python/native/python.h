@@ -24,7 +24,7 @@
 
 /* What the extension takes from modules written in Python. */
 typedef struct {
-    PyObject *make_error, *to_array, *mapping;
+    PyObject *make_error, *to_array, *pack_head, *mapping;
 } pd_imports;
 
 extern pd_imports pd_imported;

@@ -4,6 +4,8 @@
 >>> action = model.predict_one(observation)
 """
 
+from predictd._acting import Episode, Sampler
+from predictd._agent import Agent, Bounds, Head, Normalize
 from predictd._client import Client, Model, connect
 from predictd._errors import (
     DeniedError,
@@ -23,18 +25,24 @@ from predictd._native import version as __version__
 from predictd._serve import Server, serve
 
 __all__ = [
+    "Agent",
+    "Bounds",
     "Client",
     "DeniedError",
+    "Episode",
     "EpisodeError",
     "Error",
+    "Head",
     "InputError",
     "Model",
     "ModelError",
     "ModelInfo",
     "ModelStatus",
+    "Normalize",
     "OverloadedError",
     "Pending",
     "Port",
+    "Sampler",
     "Server",
     "SettingError",
     "Status",

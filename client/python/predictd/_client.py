@@ -1,11 +1,16 @@
 """Clients and model handles. The methods on a request's path are inherited from the extension."""
 
 import os
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self
 
 from predictd import _native
+from predictd._acting import Episode, Sampler
+from predictd._agent import Agent, Head, HeadKind
 from predictd._errors import UnknownModelError
+from predictd._export import Hints
 from predictd._info import ModelInfo, Port, Status, read_model, read_status
+from predictd._publish import Publisher
 
 Wait = Literal["auto", "poll", "sleep"]
 
@@ -16,6 +21,7 @@ class Client:
     def __init__(self, address: str, timeout: float | None, wait: Wait) -> None:
         self._address, self._timeout, self._wait = address, timeout, wait
         self._pool = _native.Pool(os.fsencode(address), timeout, wait)
+        self._publishers: dict[str, Publisher] = {}
 
     @property
     def address(self) -> str:
@@ -33,9 +39,22 @@ class Client:
     def status(self) -> Status:
         return read_status(self._pool.status())
 
+    def publish(self, name: str, source: Any = None, **options: Any) -> "Model":
+        """Adds a model, or swaps in a new version of one, and opens it. The arguments are Model.publish()'s."""
+        model = Model(self, name)
+        model.publish(source, **options)
+        return model
+
+    def unload(self, name: str) -> None:
+        self._pool.unload(name)
+        self._publishers.pop(name, None)
+
     def close(self) -> None:
         """Ends the connections. Calls on its models then fail, those that are waiting included."""
         self._pool.close()
+
+    def _publisher(self, name: str) -> Publisher:
+        return self._publishers.get(name) or self._publishers.setdefault(name, Publisher(self._pool, name))
 
     def _only_name(self) -> str:
         names = [info.name for info in self.models()]
@@ -84,6 +103,56 @@ class Model(_native.Model):
     def version(self) -> int:
         """The version that computed the latest reply."""
         return read_model(self._describe()).version
+
+    def sampler(
+        self, head: Head | HeadKind | None = None, *, deterministic: bool = False, seed: int | None = None
+    ) -> Sampler:
+        """A stream of draws: with a seed, its n-th call gets the same in every run. `head` replaces the model's."""
+        return Sampler(self, head, deterministic, seed)
+
+    def episode(
+        self,
+        rows: int = 1,
+        *,
+        state: Mapping[str, str] | None = None,
+        sample: bool = False,
+        head: Head | HeadKind | None = None,
+        deterministic: bool = False,
+        seed: int | None = None,
+    ) -> Episode:
+        """Has the daemon hold a recurrent model's state, which starts as zeros.
+
+        rows: the environments that step together, each with a state of its own.
+        state: for each input that is state, the output that feeds it; unless the model pairs its own.
+        sample: steps return what sample() does, not what predict() does. Any of the rest implies it.
+        head, deterministic, seed: as for sampler().
+        """
+        sample = sample or deterministic or head is not None or seed is not None
+        return Episode(self, rows, state, sample, head, deterministic, seed)
+
+    def publish(
+        self,
+        source: Any = None,
+        *,
+        agent: Agent | None = None,
+        vec_normalize: Any = None,
+        example: Any = None,
+        outputs: Sequence[str] | None = None,
+        initializers: Mapping[str, Any] | None = None,
+    ) -> int:
+        """Swaps in a new version, and returns its number once every later request gets it.
+
+        source: a file or its bytes; a Keras, torch or Stable-Baselines3 model, of which only the weights are sent
+            where that is enough; or the state_dict() or get_weights() of one that this client has published.
+        agent: replaces the whole of the present one. None keeps it.
+        vec_normalize: for a Stable-Baselines3 model. The default is the one that wraps its environment; False for none.
+        example, outputs: as for serve(). They are remembered.
+        initializers: new values for some of an ONNX graph's initializers, by their names in the graph.
+        """
+        publisher = self._client._publisher(self._name)
+        info, identity = publisher.publish(source, Hints(example, outputs), agent, vec_normalize, initializers)
+        self._adopt(identity, info.version)
+        return info.version
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self._client, self._name, self._identity())

@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from predictd._agent import HEAD_KINDS, HeadKind
+
 
 class Port(NamedTuple):
     """An input or output, as its model declares it."""
@@ -19,6 +21,9 @@ class ModelInfo(NamedTuple):
     outputs: tuple[Port, ...]
     version: int
     size: int  # bytes of weights
+    graph: int  # a hash of the graph, without the weights' values
+    head: HeadKind | None
+    is_stateful: bool  # it needs an episode, and its ports leave out the state
 
 
 class WorkerStatus(NamedTuple):
@@ -46,13 +51,16 @@ class Status(NamedTuple):
     pid: int
     uptime_ms: int
     resident_bytes: int
+    episodes: int
     workers: tuple[WorkerStatus, ...]
     models: tuple[ModelStatus, ...]
 
 
 def read_model(fields: tuple[Any, ...]) -> ModelInfo:
-    name, inputs, outputs, version, size = fields
-    return ModelInfo(name, _read_ports(inputs), _read_ports(outputs), version, size)
+    name, inputs, outputs, version, size, graph, head, is_stateful = fields
+    return ModelInfo(
+        name, _read_ports(inputs), _read_ports(outputs), version, size, graph, HEAD_KINDS[head], is_stateful
+    )
 
 
 def read_status(fields: tuple[Any, ...]) -> Status:

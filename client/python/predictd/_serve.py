@@ -1,15 +1,17 @@
 """Serves models from a daemon that belongs to this process."""
 
 import os
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from predictd._agent import Agent
 from predictd._client import Client, Wait
 from predictd._daemon import Daemon
 from predictd._errors import SettingError
-from predictd._export import export
+from predictd._publish import is_instance
+
+_LARGEST_FRAME_MB = 2046
 
 
 class Server(Client):
@@ -40,6 +42,9 @@ def serve(
     *models: Any,
     name: str | None = None,
     example: Any = None,
+    outputs: Sequence[str] | None = None,
+    agent: Agent | None = None,
+    vec_normalize: Any = None,
     timeout: float | None = None,
     wait: Wait = "auto",
     listen: str | Sequence[str] = (),
@@ -47,28 +52,43 @@ def serve(
 ) -> Server:
     """Starts a private daemon, and returns once it has loaded the models.
 
-    models: ONNX or Keras files, Keras models, torch modules, or dicts of those by name.
+    models: ONNX or Keras files; Keras, torch or Stable-Baselines3 models; or dicts of those by name.
+        With none, the daemon starts empty, for publish().
     name: for a single model. The default is a file's name without its extension, or "model".
     example: a batch of what a torch module or subclassed Keras model is called with: an array, or a tuple or dict.
         To give each model its own, pass (model, example) pairs.
+    outputs: names for a torch module's outputs. The default is its dict's keys, or "output0", "output1" and so on.
+    agent, vec_normalize: as for Model.publish(). A VecNormalize may also follow its model in `models`.
     timeout, wait: as for connect(). The daemon waits in the same way.
     listen: addresses besides the private socket.
     settings: the daemon's other flags, such as workers=2, window_us=20 or config="predictd.yaml".
     """
-    if not models and settings.get("config") is None:
-        raise SettingError("serve() needs a model or a config file")
+    if len(models) == 2 and vec_normalize is None and _is_vec_normalize(models[1]):
+        models, vec_normalize = models[:1], models[1]
     if name is not None and (len(models) != 1 or isinstance(models[0], Mapping)):
         raise SettingError("name= is for a single model; name several in a dict")
 
     flags = [f"--listen={address}" for address in ([listen] if isinstance(listen, str) else listen)]
     settings["wait"] = None if wait == "auto" else wait
+    if not listen and settings.get("config") is None:  # only this user can call, so let them publish large models
+        settings.setdefault("max_frame_mb", _LARGEST_FRAME_MB)
     flags += [f"--{key.replace('_', '-')}={_flag_value(value)}" for key, value in settings.items() if value is not None]
-    with tempfile.TemporaryDirectory(prefix="predictd-") as folder:
-        files = [
-            _file_argument(model_name, model, example, Path(folder, str(index)))
-            for index, (model_name, model) in enumerate(_with_names(models, name))
-        ]
-        return Server(Daemon([*flags, "--", *files]), timeout, wait)
+    options = {"example": example, "outputs": outputs, "agent": agent, "vec_normalize": vec_normalize}
+    files, others = _sort_out(_with_names(models, name), options)
+    daemon = Daemon([*flags, "--", *files])
+    try:
+        # Not through the server, whose timeout is meant for predictions.
+        with Client(f"shm:{daemon.socket}", None, wait) as loader:
+            for model_name, (model, own_options) in others.items():
+                loader.publish(model_name, model, **own_options)
+        server = Server(daemon, timeout, wait)
+    except BaseException:
+        daemon.stop(patience=0)
+        raise
+    server._publishers = loader._publishers
+    for publisher in server._publishers.values():
+        publisher.pool = server._pool
+    return server
 
 
 def _flag_value(value: object) -> str:
@@ -82,13 +102,28 @@ def _with_names(models: Sequence[Any], name: str | None) -> Iterator[tuple[str |
         yield from model.items() if isinstance(model, Mapping) else [(name, model)]
 
 
-def _file_argument(name: str | None, model: Any, example: Any, scratch: Path) -> str:
-    """The daemon's [NAME=]FILE argument. A model in memory is saved under the name `scratch`."""
-    if name is not None and (not isinstance(name, str) or not name or {"=", "/"} & set(name)):
-        raise SettingError(f'a model\'s name must be text without "=" or "/", not {name!r}')
-    if isinstance(model, str | os.PathLike):
-        path = Path(model).expanduser().absolute()
-        return f"{name}={path}" if name else str(path)
-    if isinstance(model, tuple) and len(model) == 2:
-        model, example = model
-    return f"{name or 'model'}={export(model, example, scratch)}"
+def _is_vec_normalize(value: object) -> bool:
+    return is_instance(value, "stable_baselines3.common.vec_env", "VecNormalize")
+
+
+def _sort_out(
+    models: Iterator[tuple[str | None, Any]], options: dict[str, Any]
+) -> tuple[list[str], dict[str, tuple[Any, dict[str, Any]]]]:
+    """The daemon's [NAME=]FILE arguments, and what to publish once it runs."""
+    files, others, names = [], {}, set()
+    for name, model in models:
+        if name is not None and (not isinstance(name, str) or not name or {"=", "/"} & set(name)):
+            raise SettingError(f'a model\'s name must be text without "=" or "/", not {name!r}')
+        path = Path(model).expanduser().absolute() if isinstance(model, str | os.PathLike) else None
+        served_as = name or (path.stem if path else "model")
+        if served_as in names:
+            raise SettingError(f'two models are named "{served_as}"; name them in a dict')
+        names.add(served_as)
+        if path and options["agent"] is None and options["vec_normalize"] is None:
+            files.append(f"{name}={path}" if name else str(path))
+        elif isinstance(model, tuple) and len(model) == 2:
+            key = "vec_normalize" if _is_vec_normalize(model[1]) else "example"
+            others[served_as] = model[0], options | {key: model[1]}
+        else:
+            others[served_as] = model, options
+    return files, others

@@ -1,0 +1,10 @@
+/* Pool.publish(name, file, weights, graph, agent, probe_inputs, probe_outputs); _native.pyi has their types. */
+#ifndef PD_PYTHON_PUBLISH_H
+#define PD_PYTHON_PUBLISH_H
+
+#include "client/python/native/lane.h"
+
+/* The caller holds the lane. Returns the new version's description and identity. */
+PyObject *pd_publish_on(pd_lane *lane, PyObject *args, pd_error *err);
+
+#endif
