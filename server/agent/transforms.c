@@ -138,11 +138,26 @@ static const char *rescale(pd_edit *edit, const Pd__Wire__ActionBounds *bounds, 
     return apply_values(edit, "action.rescale", "Add", action, middle, count);
 }
 
-const char *pd_bound_action(pd_edit *edit, const Pd__Wire__ActionBounds *bounds, const pd_port *port,
-                            const char *action)
+/* Gives 1 for values that are all the same, which take fewer steps. */
+static size_t distinct_count(const float *values, size_t count)
 {
-    if (edit->failed || !check_bounds(edit, bounds, port))
+    for (size_t i = 1; i < count; i++)
+        if (values[i] != values[0])
+            return count;
+    return PD_MIN(count, 1);
+}
+
+const char *pd_bound_action(pd_edit *edit, const Pd__Wire__ActionBounds *given, const pd_port *port, const char *action)
+{
+    Pd__Wire__ActionBounds *bounds = pd_edit_allocate(edit, 1, sizeof *bounds);
+
+    if (!bounds || !check_bounds(edit, given, port))
         return NULL;
+    *bounds = *given;
+    if (pd_port_row_size(port) != PD_FREE) { /* otherwise the engine has yet to check their number */
+        bounds->n_low = distinct_count(given->low, given->n_low);
+        bounds->n_high = distinct_count(given->high, given->n_high);
+    }
     if (bounds->rescale)
         action = rescale(edit, bounds, action);
     if (bounds->n_low == 1 && bounds->n_high == 1)

@@ -10,7 +10,7 @@
 bool pd_normalize_inputs(pd_edit *edit, const Pd__Wire__Agent *agent);
 
 /* Gives the name of `action`, which `port` describes, within the bounds. */
-const char *pd_bound_action(pd_edit *edit, const Pd__Wire__ActionBounds *bounds, const pd_port *port,
+const char *pd_bound_action(pd_edit *edit, const Pd__Wire__ActionBounds *given, const pd_port *port,
                             const char *action);
 
 /* Refuses a setting with a value that is NaN or infinite. */

@@ -5,28 +5,63 @@
 #include "engine/ops/lowering.h"
 
 enum { LIKELIEST, DRAW };
+enum { LOG_STD, NOISE, UNSQUASHED, SQUASHED }; /* the density's inputs; any but the first may be absent */
 
-static pd_value *affine(pd_node *node, pd_value *x, float scale, float shift)
+typedef struct {
+    size_t rows, width;
+} density_params;
+
+/* The sum of -log(1 - t^2) for t = tanh(u), as 2 |u| - 2 log(1 + |t|), which holds up where t rounds to 1. */
+static inline double squashing_term(const float *u, const float *t, size_t count)
 {
-    return pd_apply(node, (pd_activation){PD_UNARY_AFFINE, scale, shift}, x);
+    enum { FACTORS = 64 }; /* of at most 2 each, which share a logarithm */
+    double sum = 0;
+
+    for (size_t first = 0; first < count; first += FACTORS) {
+        double product = 1;
+
+        for (size_t i = first; i < PD_MIN(first + FACTORS, count); i++) {
+            sum += fabsf(u[i]);
+            product *= 1 + (double)fabsf(t[i]);
+        }
+        sum -= logf((float)product);
+    }
+    return 2 * sum;
 }
 
-/* -log(1 - tanh(u)^2) is 2 softplus(2u) - 2u - log 4, which stays exact where tanh(u) rounds to 1. */
-static pd_value *squashing_term(pd_node *node, pd_value *u)
+static bool run_density(const pd_step *step, pd_frame *frame)
 {
-    pd_value *softplus = PD_EMIT(node, "Softplus", affine(node, u, 2, 0));
+    const density_params *p = step->params;
+    float *log_prob = pd_out(step, frame, 0, 0);
 
-    return affine(node, PD_EMIT(node, "Sub", softplus, u), 2, -2 * (float)M_LN2);
+    for (size_t sample = 0; sample < frame->samples; sample++) {
+        const float *log_std = pd_in(step, frame, LOG_STD, sample), *noise = pd_in(step, frame, NOISE, sample);
+        const float *u = pd_in(step, frame, UNSQUASHED, sample), *t = pd_in(step, frame, SQUASHED, sample);
+
+        for (size_t first = 0, row = 0; row < p->rows; row++, first += p->width) {
+            double sum = (double)p->width * -0.5 * log(2 * M_PI);
+
+            for (size_t i = first; i < first + p->width; i++)
+                sum -= log_std[i] + (noise ? 0.5f * noise[i] * noise[i] : 0);
+            *log_prob++ = (float)(t ? sum + squashing_term(u + first, t + first, p->width) : sum);
+            pd_worked(frame, 2 * p->width + 10);
+        }
+    }
+    return true;
 }
 
-static pd_value *log_probability(pd_node *node, pd_value *noise, pd_value *u, bool squashes)
+/* All its inputs have one shape. */
+static bool compile_density(pd_node *node)
 {
-    pd_value *log_peak = affine(node, node->inputs[1], -1, -0.5f * logf(2 * (float)M_PI));
-    pd_value *terms = PD_EMIT(node, "Add", affine(node, PD_EMIT(node, "Mul", noise, noise), -0.5f, 0), log_peak);
+    const int64_t *dims = node->inputs[LOG_STD]->shape.dims;
+    density_params *p = pd_params(node, sizeof *p);
 
-    if (squashes)
-        terms = PD_EMIT(node, "Add", terms, squashing_term(node, u));
-    return pd_reshape(node, pd_reduce(node, "ReduceSum", terms, 1U << 1), &PD_SHAPE(node->inputs[0]->shape.dims[0]));
+    if (!p)
+        return false;
+    *p = (density_params){(size_t)dims[0], (size_t)dims[1]};
+    node->run = run_density;
+    node->sample_ns = p->rows * (2 * p->width + 10);
+    return pd_output(node, 0, PD_FLOAT32, &PD_SHAPE(dims[0]));
 }
 
 static bool compile_gaussian(pd_node *node)
@@ -44,11 +79,14 @@ static bool compile_gaussian(pd_node *node)
             pd_carry_axis(node, 1, 0, output, 0);
     }
 
-    pd_value *noise = draws ? PD_EMIT(node, "RandomNormalLike", mean) : affine(node, mean, 0, 0);
+    pd_value *noise = draws ? PD_EMIT(node, "RandomNormalLike", mean) : NULL;
     pd_value *u = draws ? PD_EMIT(node, "Add", mean, PD_EMIT(node, "Mul", noise, PD_EMIT(node, "Exp", log_std))) : mean;
+    pd_value *t = squashes ? PD_EMIT(node, "Tanh", u) : NULL;
 
-    return pd_set_output(node, 0, squashes ? PD_EMIT(node, "Tanh", u) : u) &&
-           (!pd_wants_output(node, 1) || pd_set_output(node, 1, log_probability(node, noise, u, squashes)));
+    return pd_set_output(node, 0, squashes ? t : u) &&
+           (!pd_wants_output(node, 1) ||
+            pd_set_output(node, 1,
+                          PD_EMIT(node, "GaussianDensity", pd_expand(node, log_std, &mean->shape), noise, u, t)));
 }
 
 const pd_op pd_gaussian_ops[] = {
@@ -56,5 +94,6 @@ const pd_op pd_gaussian_ops[] = {
      .domain = PD_OWN_DOMAIN},
     {"DrawGaussian", 2, 2, 2, compile_gaussian, .flags = PD_OP_FLOAT_ONLY | PD_OP_RANDOM, .variant = DRAW,
      .domain = PD_OWN_DOMAIN},
+    {"GaussianDensity", 1, 4, 1, compile_density, .flags = PD_OP_INTERNAL},
     {0},
 };
