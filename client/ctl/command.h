@@ -33,8 +33,8 @@ typedef struct {
     bool (*run)(const pd_invocation *call, pd_error *err);
 } pd_command;
 
-extern const pd_command pd_models_command, pd_status_command, pd_predict_command, pd_inspect_command,
-    pd_convert_command, pd_profile_command;
+extern const pd_command pd_models_command, pd_status_command, pd_predict_command, pd_publish_command, pd_unload_command,
+    pd_inspect_command, pd_convert_command, pd_profile_command;
 
 /* For option parsers: a duration in seconds, as nanoseconds. Anything else ends the program as wrong usage. */
 uint64_t pd_parse_seconds(const char *option, const char *text, const struct argp_state *state);

@@ -14,8 +14,8 @@ enum { EXIT_USAGE = 2 };
 enum { OPTION_ADDRESS = 'a', OPTION_TIMEOUT = 't', OPTION_JSON = 'j' };
 
 static const pd_command *const commands[] = {
-    &pd_models_command,  &pd_status_command,  &pd_predict_command,
-    &pd_inspect_command, &pd_convert_command, &pd_profile_command,
+    &pd_models_command, &pd_status_command,  &pd_predict_command, &pd_publish_command,
+    &pd_unload_command, &pd_inspect_command, &pd_convert_command, &pd_profile_command,
 };
 
 typedef struct {

@@ -2,13 +2,10 @@
 #include "client/ctl/table.h"
 
 static const pd_column daemon_fields[] = {
-    {"Address", "address", PD_SHOW_TEXT},
-    {"Version", "version", PD_SHOW_TEXT},
-    {"Process", "pid", PD_SHOW_COUNT},
-    {"Uptime", "uptime_us", PD_SHOW_MICROSECONDS},
-    {"Memory", "resident_bytes", PD_SHOW_BYTES},
-    {"Kernels", "kernels", PD_SHOW_TEXT},
-    {0},
+    {"Address", "address", PD_SHOW_TEXT},        {"Version", "version", PD_SHOW_TEXT},
+    {"Process", "pid", PD_SHOW_COUNT},           {"Uptime", "uptime_us", PD_SHOW_MICROSECONDS},
+    {"Memory", "resident_bytes", PD_SHOW_BYTES}, {"Episodes", "episodes", PD_SHOW_COUNT},
+    {"Kernels", "kernels", PD_SHOW_TEXT},        {0},
 };
 
 static const pd_column worker_columns[] = {
@@ -77,6 +74,7 @@ static bool run(const pd_invocation *call, pd_error *err)
     pd_put_count(report, "pid", status->pid);
     pd_put_count(report, "uptime_us", status->uptime_ms * 1000);
     pd_put_count(report, "resident_bytes", status->resident_bytes);
+    pd_put_count(report, "episodes", status->episodes);
     pd_put_text(report, "kernels", status->kernels);
 
     json_object *workers = pd_put_list(report, "workers"), *models = pd_put_list(report, "models");
