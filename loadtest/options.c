@@ -22,6 +22,8 @@ enum {
     TIMEOUT,
     WAIT,
     UNTIMED,
+    EPISODE,
+    STATE,
     ROWS,
     FREE_SIZE,
     MAX_INTEGER,
@@ -66,6 +68,8 @@ static const struct argp_option flags[] = {
     {"wait", WAIT, "MODE", 0,
      "auto, poll or sleep (default: $PREDICTD_WAIT, else auto, which polls while a core is free)"},
     {"untimed", UNTIMED, NULL, 0, "Do not ask the daemon for queue time, compute time and batch size"},
+    {"episode", EPISODE, "STEPS", 0, "Send steps of episodes, which start afresh after this many"},
+    {"state", STATE, "INPUT=OUTPUT", 0, "Pair the state of a model that does not pair its own; may be repeated"},
 
     {.doc = "Inputs:", .group = 2},
     {"rows", ROWS, "N", 0, "Rows in a request (default 1)"},
@@ -150,6 +154,20 @@ static bool add_input(char *text, load_input_options *inputs, pd_error *err)
     return true;
 }
 
+/* Splits the text in place. */
+static bool add_state(char *text, load_workload *workload, pd_error *err)
+{
+    char *equals = strchr(text, '=');
+
+    if (!equals || equals == text || !equals[1])
+        return pd_fail(err, PD_BAD_SETTING, "expected INPUT=OUTPUT, such as h=h_next, not \"%s\"", text);
+    if (workload->state_count == PD_MAX_PORTS)
+        return pd_fail(err, PD_BAD_SETTING, "a model has at most %d inputs", PD_MAX_PORTS);
+    *equals = '\0';
+    workload->state[workload->state_count++] = (pd_state_pair){text, equals + 1};
+    return true;
+}
+
 static bool set_run_flag(parse *self, int key, char *text, pd_error *err)
 {
     load_options *options = self->options;
@@ -180,6 +198,10 @@ static bool set_run_flag(parse *self, int key, char *text, pd_error *err)
         return parse_wait(text, workload, err);
     case UNTIMED:
         return workload->untimed = true;
+    case EPISODE:
+        return load_parse_count(text, 1, UINT32_MAX, &workload->episode_steps, err);
+    case STATE:
+        return add_state(text, workload, err);
     case ROWS:
         return load_parse_count(text, 1, INT32_MAX, &options->inputs.rows, err);
     case 'i':
@@ -255,6 +277,9 @@ static bool settle(parse *self, pd_error *err)
         return pd_fail(err, PD_BAD_SETTING, "name one model; `predictctl models` lists them");
     workload->model = options->arguments[0];
     options->inputs.seed = workload->seed;
+    workload->episode_rows = options->inputs.rows;
+    if (workload->state_count && !workload->episode_steps)
+        return pd_fail(err, PD_BAD_SETTING, "--state needs --episode");
     if (!settle_sweep(options, err))
         return false;
     if (workload->rate > 0 && workload->think_ns)

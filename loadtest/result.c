@@ -17,9 +17,9 @@ const char *const load_measure_names[] = {
 };
 
 const char *const load_cause_names[] = {
-    [LOAD_UNSENT] = "unsent",           [LOAD_TIMED_OUT] = "timed_out", [LOAD_OVERLOADED] = "overloaded",
-    [LOAD_UNAVAILABLE] = "unavailable", [LOAD_BAD_INPUT] = "bad_input", [LOAD_UNKNOWN_MODEL] = "unknown_model",
-    [LOAD_DENIED] = "denied",           [LOAD_OTHER] = "other",
+    [LOAD_UNSENT] = "unsent",           [LOAD_TIMED_OUT] = "timed_out",     [LOAD_OVERLOADED] = "overloaded",
+    [LOAD_UNAVAILABLE] = "unavailable", [LOAD_BAD_INPUT] = "bad_input",     [LOAD_UNKNOWN_MODEL] = "unknown_model",
+    [LOAD_DENIED] = "denied",           [LOAD_BAD_EPISODE] = "bad_episode", [LOAD_OTHER] = "other",
 };
 
 const load_percentile load_percentiles[] = {
@@ -29,8 +29,10 @@ const load_percentile load_percentiles[] = {
 load_cause load_cause_of(pd_code code)
 {
     static const pd_code codes[] = {
-        [LOAD_TIMED_OUT] = PD_TIMED_OUT, [LOAD_OVERLOADED] = PD_OVERLOADED,       [LOAD_UNAVAILABLE] = PD_UNAVAILABLE,
-        [LOAD_BAD_INPUT] = PD_BAD_INPUT, [LOAD_UNKNOWN_MODEL] = PD_UNKNOWN_MODEL, [LOAD_DENIED] = PD_DENIED,
+        [LOAD_TIMED_OUT] = PD_TIMED_OUT,         [LOAD_OVERLOADED] = PD_OVERLOADED,
+        [LOAD_UNAVAILABLE] = PD_UNAVAILABLE,     [LOAD_BAD_INPUT] = PD_BAD_INPUT,
+        [LOAD_UNKNOWN_MODEL] = PD_UNKNOWN_MODEL, [LOAD_DENIED] = PD_DENIED,
+        [LOAD_BAD_EPISODE] = PD_BAD_EPISODE,
     };
     load_cause cause = LOAD_TIMED_OUT;
 

@@ -31,6 +31,7 @@ typedef enum {
     LOAD_BAD_INPUT,
     LOAD_UNKNOWN_MODEL,
     LOAD_DENIED,
+    LOAD_BAD_EPISODE,
     LOAD_OTHER,
     LOAD_CAUSES,
 } load_cause;

@@ -45,7 +45,7 @@ typedef struct {
 
 static bool try_once(load_connection *connection, const load_inputs *inputs, pd_error *err)
 {
-    if (pd_predict(connection->model, inputs->first, inputs->count, err))
+    if (load_connection_call(connection, inputs, err))
         return true;
     return err->code == PD_OVERLOADED || err->code == PD_TIMED_OUT; /* for the run to measure */
 }
@@ -54,9 +54,11 @@ bool load_prepare(const load_workload *workload, const load_input_options *optio
                   pd_arena *arena, pd_error *err)
 {
     load_connection connection = {0};
+    pd_port ports[PD_MAX_PORTS];
+    pd_signature signature;
     bool ok = load_connection_open(&connection, workload, NULL, NULL, err) &&
-              load_inputs_make(inputs, &pd_model_describe(connection.model)->signature, options, arena, err) &&
-              try_once(&connection, inputs, err);
+              load_connection_signature(&connection, workload, ports, &signature, err) &&
+              load_inputs_make(inputs, &signature, options, arena, err) && try_once(&connection, inputs, err);
 
     load_connection_close(&connection);
     return ok;

@@ -2,7 +2,7 @@
 #ifndef LOAD_WORKLOAD_H
 #define LOAD_WORKLOAD_H
 
-#include "common/predictd_types.h"
+#include "client/c/predictd.h"
 
 #define LOAD_RATE_MAX 1e8
 
@@ -20,6 +20,11 @@ typedef struct {
     double rate; /* requests a second from all threads; 0 for a closed loop */
     bool poisson;
     uint64_t think_ns;
+
+    uint64_t episode_steps; /* between resets; 0 for plain predictions */
+    uint64_t episode_rows;
+    size_t state_count;
+    pd_state_pair state[PD_MAX_PORTS];
 
     uint64_t warmup_ns, duration_ns, timeout_ns;
     uint64_t seed;
