@@ -7,7 +7,7 @@
 #include "daemon/settings_keys.h"
 
 /* With aliases, a small file can repeat a long list any number of times. */
-#define MEMORY_MAX (64 * PD_MIB)
+#define MEMORY_MAX (16 * PD_MIB)
 
 typedef struct {
     pd_yaml yaml;

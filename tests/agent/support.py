@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 from onnx import helper, numpy_helper
 from support.models import port
-from support.wire import outputs_of, pb, prediction_frame
+from support.wire import outputs_of, prediction_frame
 
 serials = itertools.count()
 node = helper.make_node
@@ -27,10 +27,6 @@ def rows(row, count):
     return np.tile(np.float32(row), (count, 1))
 
 
-def value(name, array):
-    return pb.Value(tensor={"name": name, "dtype": array.dtype.name.upper(), "shape": array.shape}, data=array.tobytes())
-
-
 def sample_frame(name, *arrays, seed=1, step=1, **sampling):
     frame = prediction_frame(name, *arrays, sampling=sampling, seeded=seed is not None)
     frame.seed, frame.step = seed or 0, step
@@ -41,13 +37,9 @@ class Policies:
     def __init__(self, client):
         self.client = client
 
-    def update(self, name, **update):
-        frame = pb.Frame(request={"publish": {"model": name}}, data=pb.Update(**update).SerializeToString())
-        return self.client.exchange(frame).reply.models.models[0]
-
     def add(self, network, **agent):
         """Publish a model under a new name, and give that."""
-        return self.update(f"m{next(serials)}", file=network.SerializeToString(), agent=agent).name
+        return self.client.publish(f"m{next(serials)}", file=network.SerializeToString(), agent=agent).name
 
     def predict(self, name, *arrays):
         return outputs_of(self.client.exchange(prediction_frame(name, *arrays)))

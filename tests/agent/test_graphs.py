@@ -32,7 +32,9 @@ def test_each_input_has_its_own_normalisation(policies):
 def test_normalised_input_reaches_a_subgraph(policies):
     branch = model([node("Neg", ["x"], ["z"])], [], [port("z", None)]).graph
     choice = node("If", ["yes"], ["y"], then_branch=branch, else_branch=branch)
-    name = policies.add(model([choice], [port("x", ["N", 1])], [port("y", ["N", 1])], yes=True), normalize=[{"mean": [1]}])
+    name = policies.add(
+        model([choice], [port("x", ["N", 1])], [port("y", ["N", 1])], yes=True), normalize=[{"mean": [1]}]
+    )
     assert policies.predict(name, rows([5], 1))[0].tolist() == [[-4]]
 
 
@@ -81,7 +83,7 @@ FORMS = {
 
 
 def assert_splits_rows(policies, name, *arrays, **sampling):
-    """Only a request whose rows are samples of their own draws the same when more rows follow."""
+    """A request that is not split counts as one row of its batch."""
     frame = sample_frame(name, *arrays, **sampling)
     frame.request.predict.timed = True
     reply = policies.client.exchange(frame)

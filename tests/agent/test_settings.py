@@ -89,10 +89,9 @@ def test_mistake_is_reported_with_its_line(build, settings, text, line, words):
 
 def test_agent_that_does_not_suit_its_model_fails_the_check(build, settings):
     errors = check(build, settings, "models: {walker: {file: m.onnx, normalize: {std: [1, 2, 3]}}}")
-    assert "walker" in errors
-    assert "normalize.std has 3 values" in errors
+    assert "m.onnx: normalize.std has 3 values" in errors
 
 
 def test_aliases_cannot_multiply_a_list_without_end(build, settings):
-    text = f"models: {{m: {{normalize: [&a {{mean: [{'1,' * 100_000}]}}{', *a' * 100_000}]}}}}"
+    text = f"models: {{m: {{normalize: [&a {{mean: [{'1,' * 10_000}]}}{', *a' * 10_000}]}}}}"
     assert "memory limit" in check(build, settings, text)

@@ -1,11 +1,15 @@
 """A seed gives the same draws wherever they are computed; without one, nobody shares any."""
 
 import contextlib
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import onnx
 import pytest
 from agent.support import Policies, echo, rows, sample_frame
 from numpy.testing import assert_array_equal
+from support import models
+from support.daemon import eventually
 from support.ring import RingClient
 from support.wire import Client, outputs_of
 
@@ -39,13 +43,32 @@ def batching_daemon(start_shared_daemon):
 
 
 @every_head
-def test_seeded_draws_are_the_same_on_every_carrier_and_worker(daemon, policies, head):
+def test_seeded_draws_are_the_same_on_every_carrier(daemon, policies, head):
     name, arrays = policies.add(echo(["N", WIDTH]), head=head), inputs(head, 8)
     with contextlib.ExitStack() as stack:
-        clients = [Client(daemon.tcp), RingClient(daemon.unix), *(Client(daemon.unix) for _ in range(4))]
+        clients = [Client(daemon.tcp), RingClient(daemon.unix), Client(daemon.unix)]
         answers = [bits(Policies(stack.enter_context(client)).sample(name, *arrays)) for client in clients]
-        assert all(worker.connections for worker in policies.client.status().workers)
     assert answers == [bits(policies.sample(name, *arrays))] * len(clients)
+
+
+def test_seeded_draws_are_the_same_on_another_worker(start_daemon, tmp_path):
+    daemon, x = start_daemon("--workers=2"), rows([1] * 8, 60)
+    models.mlp(tmp_path / "wide.onnx", (8, 700, 700, 3))  # slow enough to make the first worker share
+    with contextlib.ExitStack() as stack, ThreadPoolExecutor() as threads:
+        clients = [stack.enter_context(Client(daemon.unix)) for _ in range(4)]
+        name = Policies(clients[0]).add(onnx.load(tmp_path / "wide.onnx"), head=HEADS[3])
+        expected = bits(Policies(clients[0]).sample(name, x))
+
+        def burst(client):
+            client.send(*(sample_frame(name, x) for _ in range(20)))
+            return [bits(outputs_of(client.receive())) for _ in range(20)]
+
+        def second_worker_has_answered():
+            has_clients = clients[0].status().workers[1].connections > 0
+            assert list(threads.map(burst, clients)) == [[expected] * 20] * 4
+            return has_clients
+
+        eventually(second_worker_has_answered)
 
 
 @every_head
@@ -61,6 +84,17 @@ def test_seeded_draws_are_the_same_alone_and_batched(batching_daemon, policies, 
             replies = sorted((client.receive() for _ in range(8)), key=lambda reply: reply.id)
             assert [bits(outputs_of(reply)) for reply in replies] == alone
         assert client.counts(name).batches == before + 1
+
+
+def test_empty_mask_changes_nothing_for_the_rest_of_its_batch(batching_daemon, policies):
+    network, logits, mask = echo(["N", WIDTH]), rows([0] * WIDTH, 12), np.ones((12, WIDTH), bool)
+    alone = bits(policies.sample(policies.add(network, head=HEADS[1]), logits, mask, masked=True))
+    with Client(batching_daemon.unix) as client:
+        name = Policies(client).add(network, head=HEADS[1])
+        client.send(*(sample_frame(name, logits, each, masked=True) for each in (~mask, mask)))
+        refused, answered = sorted((client.receive() for _ in range(2)), key=lambda reply: reply.id)
+    assert "the mask allows no action" in refused.reply.error.message
+    assert bits(outputs_of(answered)) == alone
 
 
 @every_head

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from agent.support import model, node, value
+from agent.support import model, node
 from support.models import port
-from support.wire import Refused, pb
+from support.wire import Refused, pb, value
 
 X = np.ones((1, 2), np.float32)
 
@@ -18,19 +18,19 @@ def affine(scale=1, op="Add", order=(0, 1)):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.float16, np.int8])
 def test_weight_is_converted_and_the_rest_stay(policies, dtype):
     name = policies.add(affine(), normalize=[{"mean": [-1]}])
-    policies.update(name, weights=[value("w", np.array([2, 3], dtype))])
+    policies.client.publish(name, weights=[value(np.array([2, 3], dtype), "w")])
     assert policies.predict(name, X)[0].tolist() == [[14, 26]]
 
 
 @pytest.mark.parametrize(
     ("weight", "words"),
     [
-        (value("fc.weight", X[0]), 'weight "fc.weight": the graph has no initializer'),
-        (value("w", X), 'weight "w": it has shape [1, 2], but the model\'s has [2]'),
-        (value("b", X[0]), 'weight "b": it comes twice'),
-        (value("w", np.array([1e300, 0])), 'weight "w"'),
-        (value("order", np.array([0.5, 0])), 'weight "order"'),
-        (pb.Value(tensor=value("w", X[0]).tensor, data=b"1234"), "it has 4 bytes"),
+        (value(X[0], "fc.weight"), 'weight "fc.weight": the graph has no initializer'),
+        (value(X, "w"), 'weight "w": it has shape [1, 2], but the model\'s has [2]'),
+        (value(X[0], "b"), 'weight "b": it comes twice'),
+        (value(np.array([1e300, 0]), "w"), 'weight "w"'),
+        (value(np.array([0.5, 0]), "order"), 'weight "order"'),
+        (pb.Value(tensor=value(X[0], "w").tensor, data=b"1234"), "it has 4 bytes"),
         (pb.Value(tensor={"name": "w", "shape": [2]}), "names no DataType"),
         (pb.Value(), "weight 1 has no name"),
     ],
@@ -39,7 +39,7 @@ def test_weight_is_converted_and_the_rest_stay(policies, dtype):
 def test_bad_weight_is_named_and_nothing_changes(policies, weight, words):
     name = policies.add(affine())
     with pytest.raises(Refused) as refusal:
-        policies.update(name, weights=[value("b", X[0]), weight])
+        policies.client.publish(name, weights=[value(X[0], "b"), weight])
     assert words in str(refusal.value)
     assert refusal.value.code == "BAD_MODEL"
     assert policies.predict(name, X)[0].tolist() == [[11, 21]]
@@ -47,6 +47,8 @@ def test_bad_weight_is_named_and_nothing_changes(policies, weight, words):
 
 def test_graph_hash_ignores_float_values_alone(policies):
     networks = affine(), affine(scale=2), affine(op="Sub"), affine(order=(1, 0))
-    first, scaled, *others = (policies.update("hashed", file=each.SerializeToString()).graph for each in networks)
+    first, scaled, *others = (
+        policies.client.publish("hashed", file=each.SerializeToString()).graph for each in networks
+    )
     assert first == scaled
     assert first not in others

@@ -1,5 +1,7 @@
 """publish and unload, and what models and status show of policies."""
 
+import importlib
+
 import numpy as np
 import onnx
 import pytest
@@ -10,7 +12,9 @@ from support.wire import Client, prediction_frame
 @pytest.fixture
 def daemon(start_daemon, ctl, tmp_path):
     echo(tmp_path / "pair.onnx", ("x", ["N", 2], "float32"), ("h", ["N", 2], "float32"))
-    (tmp_path / "p.yaml").write_text("models: {agent: {file: pair.onnx, head: argmax, state: {input: h, output: h_out}}}")
+    (tmp_path / "p.yaml").write_text(
+        "models: {agent: {file: pair.onnx, head: argmax, state: {input: h, output: h_out}}}"
+    )
     daemon = start_daemon("--config", tmp_path / "p.yaml")
     ctl.address = daemon.unix
     return daemon
@@ -28,8 +32,7 @@ def test_publish_adds_a_model_and_then_replaces_it(ctl, daemon, tmp_path):
 
 @pytest.mark.framework
 def test_stateful_keras_folder_stays_stateful(ctl, daemon, tmp_path):
-    import keras
-
+    keras = importlib.import_module("import.keras_support").load_keras("keras3")
     network = keras.Sequential([keras.Input(batch_shape=(1, 1, 3)), keras.layers.GRU(2, stateful=True)])
     network.save(tmp_path / "folder", zipped=False)
     published = ctl.json("publish", "m", tmp_path / "folder")
