@@ -74,6 +74,17 @@ def test_layer_normalisation_survives_a_large_mean(engine):
     np.testing.assert_allclose(engine.run(one_node("LayerNormalization", x, [1.0]), [x])[0], expected, atol=3e-4)
 
 
+def test_layer_normalisation_of_a_constant_row_is_zero(engine):
+    x = np.repeat(floats(50, 1), 27, axis=1)
+    assert not engine.run(one_node("LayerNormalization", x, [1.0], epsilon=1e-12), [x])[0].any()
+
+
+def test_resizing_one_pixel_repeats_it_exactly(engine):
+    x = floats(1, 50, 1, 1)
+    model = one_node("Resize", x, "", [1.0, 1.0, 3.0, 7.0], mode="linear")
+    assert np.array_equal(engine.run(model, [x])[0], np.broadcast_to(x, (1, 50, 3, 7)))
+
+
 def test_old_softmax_flattens_the_trailing_axes(engine):
     x = floats(2, 3, 4)
     check(engine, one_node("Softmax", x, opset=11), x)

@@ -101,7 +101,7 @@ static int64_t reach(const resize_method *method, const resize_axis *axis)
     return (int64_t)ceil((method->interpolation == LINEAR ? 1 : 2) / sharpness(method, axis));
 }
 
-/* Returns the number of taps. Pixels outside the image repeat its edge. */
+/* Returns the number of taps. Pixels outside the image add their weight to its edge, which so repeats exactly. */
 static size_t list_taps(const resize_method *method, const resize_axis *axis, int64_t pixel, pd_weighted_pixel *taps)
 {
     double x = clamp(source_coordinate(method, axis, pixel), -1, (float)axis->input), total = 0;
@@ -114,9 +114,12 @@ static size_t list_taps(const resize_method *method, const resize_axis *axis, in
 
         if (weight == 0 || (inside != i && method->excludes_outside))
             continue;
-        taps[count++] = (pd_weighted_pixel){(uint32_t)inside, (float)weight};
-        total += weight;
+        if (!count || taps[count - 1].pixel != inside)
+            taps[count++] = (pd_weighted_pixel){(uint32_t)inside, 0};
+        taps[count - 1].weight += (float)weight;
     }
+    for (size_t i = 0; i < count; i++)
+        total += taps[i].weight;
     for (size_t i = 0; i < count; i++)
         taps[i].weight = (float)(taps[i].weight / total);
     return count;

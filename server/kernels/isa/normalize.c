@@ -85,6 +85,12 @@ PD_INLINE vec rescale(vec standard, const pd_standardization *how, size_t at, si
     return vec_fma(standard, scale, bias);
 }
 
+/* Measured from the first element, so that it is exact for a constant row, whose error epsilon would magnify. */
+PD_INLINE float row_mean(const float *x, const vec_row *row, float length)
+{
+    return x[0] + vec_reduce_row(PD_REDUCE_SUM, x, row, vec_splat(x[0]))[0] / length;
+}
+
 /* The variance takes a pass of its own: E[x^2] - E[x]^2 loses every digit when the mean is large. */
 static void standardize(float *y, const float *x, size_t rows, const pd_standardization *shared)
 {
@@ -93,7 +99,7 @@ static void standardize(float *y, const float *x, size_t rows, const pd_standard
     float length = (float)how.length;
 
     for (size_t r = 0; r < rows; r++, x += how.length, y += how.length) {
-        vec mean = vec_splat(how.centers ? vec_reduce_row(PD_REDUCE_SUM, x, &row, vec_splat(0))[0] / length : 0);
+        vec mean = vec_splat(how.centers ? row_mean(x, &row, length) : 0);
         float factor = 1 / sqrtf(vec_reduce_row(PD_REDUCE_SUM_SQUARES, x, &row, mean)[0] / length + how.epsilon);
 
         for (size_t i = 0; i < row.body; i += PD_LANES)
