@@ -27,10 +27,9 @@ class Endpoint(NamedTuple):
     is_grpc: bool = False
 
     def ask(self) -> bytes:
-        if not self.is_grpc:
-            with build_opener(ProxyHandler({})).open(Request(self.url, self.body, dict(self.headers)), timeout=30) as r:
-                return bytes(r.read())
-        return self._send_with("nghttp")
+        if reply := self._send_with("nghttp") if self.is_grpc else self._post():
+            return reply
+        raise BenchError(f"{self.url} gave an empty reply")
 
     def load(self, clients: int, seconds: float) -> Load:
         """A closed loop with a connection for each client."""
@@ -46,6 +45,14 @@ class Endpoint(NamedTuple):
             raise BenchError(f"requests to {self.url} failed:\n{summary.decode()}")
         p50, p99 = np.percentile([int(request[2]) for request in requests], [50, 99])
         return Load(p50, p99, len(requests) / seconds)
+
+    def _post(self) -> bytes:
+        request = Request(self.url, self.body, dict(self.headers))
+        try:
+            with build_opener(ProxyHandler({})).open(request, timeout=30) as response:
+                return bytes(response.read())
+        except OSError as error:
+            raise BenchError(f"{self.url}: {error}") from error
 
     def _send_with(self, program: str, *flags: str) -> bytes:
         headers = [f"--header={name}: {value}" for name, value in self.headers.items()]

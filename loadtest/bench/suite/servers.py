@@ -50,9 +50,8 @@ def start_predictd(bench: Bench, model: str, stack: ExitStack) -> tuple[Sides, A
 def await_reply(endpoint: Endpoint, stage: Stage) -> bytes:
     deadline = time.monotonic() + START_SECONDS
     while time.monotonic() < deadline and not stage.has_failed():
-        with suppress(OSError, BenchError):
-            if reply := endpoint.ask():
-                return reply
+        with suppress(BenchError):
+            return endpoint.ask()
         time.sleep(0.2)
     raise BenchError(f"{endpoint.url} gave no answer")
 
