@@ -1,6 +1,9 @@
 /* Computes constants while compiling, with the operators' own run functions. */
 #include "engine/graph.h"
 
+/* Real models need milliseconds, and every other plan waits meanwhile. */
+enum { FOLDING_LIMIT_S = 10 };
+
 bool pd_prepare(pd_node *node)
 {
     if (node->op->prepare && !node->op->prepare(node))
@@ -45,6 +48,19 @@ static bool run_once(pd_node *node, pd_operand inputs[], pd_operand outputs[])
     return true;
 }
 
+/* Goes by the estimate, since a step cannot be stopped, and so that a busy machine refuses no more than an idle one. */
+static bool charge_time(pd_node *node)
+{
+    const uint64_t limit = FOLDING_LIMIT_S * UINT64_C(1000000000), cost = pd_sample_ns(node);
+    pd_compiler *compiler = node->graph->compiler;
+
+    if (cost > limit - compiler->folding_ns)
+        return pd_refuse(node, "computing the model's constants would take over %d s; store them as weights",
+                         FOLDING_LIMIT_S);
+    compiler->folding_ns += cost;
+    return true;
+}
+
 bool pd_fold(pd_node *node)
 {
     if (node->is_view) {
@@ -57,5 +73,5 @@ bool pd_fold(pd_node *node)
             node->outputs[i]->uses = node->wanted[i];
 
     pd_operand *operands = pd_compile_memory(node, node->input_count + node->output_count, sizeof *operands);
-    return operands && pd_prepare(node) && run_once(node, operands, operands + node->input_count);
+    return operands && pd_prepare(node) && charge_time(node) && run_once(node, operands, operands + node->input_count);
 }

@@ -18,6 +18,7 @@ typedef struct {
     struct pd_binding *slots; /* what each slot of the source stands for */
     bool is_batch_fixed;      /* every input declares a first axis of 1 */
     size_t nodes_left;        /* bounds the unrolling of loops */
+    uint64_t folding_ns;      /* the rough cost of the constants computed so far */
     uint64_t random_streams;
     bool is_passing_transpose; /* the node that is being emitted must not let another pass, or it may never end */
     bool is_random;            /* some step draws */
@@ -70,6 +71,9 @@ pd_value *pd_emit_again(const pd_node *node, pd_value *const inputs[], size_t ou
 
 /* Runs a node whose inputs are constants, and makes its outputs constants. */
 bool pd_fold(pd_node *node);
+
+/* The rough cost of running a prepared node for one sample. */
+uint64_t pd_sample_ns(const pd_node *node);
 
 /* Calls the operator's `prepare`, if any. */
 bool pd_prepare(pd_node *node);

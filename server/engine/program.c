@@ -79,16 +79,22 @@ static size_t bytes_of(pd_value *const values[], size_t count)
     return bytes;
 }
 
-static pd_step_info describe(const pd_node *node)
+uint64_t pd_sample_ns(const pd_node *node)
 {
     size_t bytes = bytes_of(node->inputs, node->input_count) + bytes_of(node->outputs, node->output_count);
+
+    return node->sample_ns ? node->sample_ns : 1 + node->flops / FLOPS_PER_NS + bytes / BYTES_PER_NS;
+}
+
+static pd_step_info describe(const pd_node *node)
+{
     pd_step_info info = {
         .name = node->name,
         .op = node->origin_op,
         .kernel = node->kernel ? node->kernel : node->op->name,
         .flops = node->flops,
         .fixed_ns = STEP_NS + node->fixed_ns,
-        .sample_ns = node->sample_ns ? node->sample_ns : 1 + node->flops / FLOPS_PER_NS + bytes / BYTES_PER_NS,
+        .sample_ns = pd_sample_ns(node),
     };
 
     for (size_t i = node->output_count; i-- > 0;)

@@ -84,6 +84,13 @@ def test_loops_that_unroll_without_end_are_refused(engine):
         engine.run(g.model(g.Loop(100, "", g.input([1]), body=nest(4))), [floats(1)])
 
 
+def test_a_constant_that_would_take_minutes_is_refused(engine):
+    g = Graph()
+    slow = g.Conv(g.ConstantOfShape([1, 1, 2000, 2000]), g.ConstantOfShape([1, 1, 1000, 1000]))
+    with pytest.raises(Refused, match=r"Conv node .* constants would take over 10 s"):
+        engine.run(g.model(g.Add(g.input([1]), slow)), [floats(1)])
+
+
 def test_a_very_long_and_wide_graph_compiles(engine):
     g = Graph()
     values = [g.input([1])]

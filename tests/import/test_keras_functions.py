@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from .keras_support import Tokens, is_keras3
+from .keras_support import Tokens, is_keras3, load_keras
 
 pytestmark = pytest.mark.framework
 
@@ -40,7 +40,7 @@ def keras_elementwise(ops, x, y, n):
             ops.round(x, 1),
             ops.log1p(x * 1e-9) * 1e9,
         ],
-        [ops.stop_gradient(x), ops.zeros_like(x), ops.ones_like(n, "float32")],
+        [ops.stop_gradient(x), ops.zeros_like(x), ops.ones_like(n, "float32"), ops.full_like(x, 2), ops.exp2(x)],
     ]
 
 
@@ -50,11 +50,12 @@ def keras_activations(ops, x, y, n):
 
 
 def keras_reductions(ops, x, y, n):
-    names = "sum prod max min mean var std logsumexp any all argmax argmin cumsum norm"
+    names = "sum prod max min mean average var std logsumexp any all argmax argmin cumsum norm"
     return [
         [getattr(ops, name)(x, axis=1) for name in names.split()],
         [ops.mean(n, (1, 2), keepdims=True), ops.mean(x, 0, keepdims=True) - x, ops.argmax(x, -1, keepdims=True)],
         [ops.norm(x, 1, -1), ops.normalize(x), ops.normalize(x, 1, 1), ops.moments(x, [1]), ops.top_k(x, 2)],
+        [ops.sort(x), ops.argsort(x, 1), ops.diff(x), ops.diff(x, 2, 1)],
     ]
 
 
@@ -76,6 +77,7 @@ def keras_arranging(ops, x, y, n):
         [ops.repeat(x, 2, 1), ops.roll(x, 1, 2), ops.roll(x, -4, 1), ops.tril(x), ops.triu(x, 1), ops.one_hot(n, 4)],
         [ops.pad(x, ((0, 0), (1, 2), (0, 1)), constant_values=2.0), ops.pad(x, ((0, 0), (1, 0), (2, 1)), "reflect")],
         [ops.take(x, np.array([2, 0]), 1), ops.take_along_axis(x, ops.argmax(y, 2, keepdims=True), 2)],
+        [ops.append(x, y, 1), ops.max_pool(x, 2), ops.average_pool(x[..., None], 2, 1, "same")],
         ops.image.resize(ops.expand_dims(x, -1), (5, 2)),
     ]
 
@@ -97,6 +99,7 @@ def tf_reductions(tf, x, y, n):
         [getattr(tf.math, f"reduce_{name}")(x, 1) for name in names.split()],
         [tf.reduce_mean(x, [1, 2], keepdims=True), tf.reduce_any(x > 1, -1), tf.argmax(x, -1), tf.norm(x, axis=1)],
         [tf.math.l2_normalize(x, -1), tf.cumsum(x, 1, exclusive=True, reverse=True), tf.math.top_k(x, 2)],
+        [tf.sort(x), tf.sort(x, 1, "DESCENDING"), tf.argsort(x, direction="DESCENDING")],
         [tf.matmul(x, y, transpose_b=True), tf.tensordot(x, WEIGHTS, 1)],
     ]
 
@@ -104,10 +107,17 @@ def tf_reductions(tf, x, y, n):
 def tf_arranging(tf, x, y, n):
     shape = tf.shape(x)
     return [
+        load_keras("keras2").backend.batch_flatten(x),
         [tf.reshape(x, [-1, 12]), tf.reshape(x, [shape[0], -1, 2]), tf.reshape(y, shape), tf.transpose(x, [0, 2, 1])],
         [tf.reshape(x, tf.stack([shape[0], shape[1] * shape[2]])), tf.tile(x[:1], [shape[0], 1, 2])],
         [tf.squeeze(tf.expand_dims(x, 1), 1), tf.concat([x, y], -1), tf.stack([x, y], 2), tf.unstack(x, axis=1)],
         [tf.split(x, 2, -1), tf.split(x, [1, -1, 1], 2), tf.repeat(x, 2, 1), tf.reverse(x, [1]), tf.roll(x, 1, 2)],
+        [
+            tf.linalg.band_part(x, -1, 0),
+            tf.linalg.band_part(x, 1, 2),
+            tf.nn.depth_to_space(tf.tile(x[:, None], [1, 2, 1, 2]) * np.arange(8, dtype="float32"), 2),
+        ],
+        [tf.zeros(shape), tf.ones([shape[0], 2]), n + tf.range(shape[2]), n * tf.range(0, shape[2])],
         [tf.pad(x, [[0, 0], [1, 2], [0, 1]]), tf.one_hot(n, 4), tf.gather(x, [2, 0], axis=1)],
         [
             tf.gather(x, n[:, 0] % 3, batch_dims=1),
@@ -136,6 +146,17 @@ def test_tensorflow_functions(keras, judge, function):
     import tensorflow as tf
 
     judge.check(keras, lambda *tensors: function(tf, *tensors), *MATRICES)
+
+
+@pytest.mark.parametrize("keras", ["keras2"], indirect=True)
+def test_random_tensors_have_their_distributions(keras, judge):
+    import tensorflow as tf
+
+    x = keras.Input((50,))
+    model = keras.Model(x, [tf.random.normal(tf.shape(x), x, 3.0), tf.random.uniform(tf.shape(x), -1.0, 5.0)])
+    normal, uniform = judge.engine.run(judge.convert(model, "h5"), [np.full((200, 50), 7, "float32")])
+    assert [normal.mean(), normal.std()] == pytest.approx([7, 3], abs=0.2)
+    assert [uniform.min(), uniform.mean(), uniform.max()] == pytest.approx([-1, 2, 5], abs=0.1)
 
 
 @pytest.mark.parametrize("keras", ["keras3"], indirect=True)

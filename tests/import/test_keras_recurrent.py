@@ -1,5 +1,7 @@
 """Recurrent layers against Keras: cells, directions, masks and states."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -80,6 +82,32 @@ def test_bidirectional(keras, judge):
         ]
 
     judge.check(keras, function, Tokens((6,)), (2,))
+
+
+@pytest.mark.parametrize("keras", ["keras2"], indirect=True)
+def test_time_major(keras, judge):
+    L, options = keras.layers, {"time_major": True, **QUICK}
+
+    def function(x):
+        both = L.Bidirectional(L.SimpleRNN(2, return_sequences=True, **options))
+        return L.LSTM(3, **EVERYTHING, **options)(x), L.GRU(2, go_backwards=True, **options)(x), both(L.Masking()(x))
+
+    judge.check(keras, function, Gappy((5, 2)), formats=["h5"])
+
+
+@pytest.mark.parametrize("keras", ["keras2"], indirect=True)
+def test_cudnn_layers_agree_with_the_plain_ones_that_load_their_weights(keras, judge):
+    from tf_keras.src.layers.rnn import cudnn_gru, cudnn_lstm
+
+    def network(lstm, gru):
+        return lambda x: gru(2, return_state=True)(keras.layers.Bidirectional(lstm(3, return_sequences=True))(x))
+
+    saved, arrays = judge.build(keras, network(cudnn_lstm.CuDNNLSTM, cudnn_gru.CuDNNGRU), (4, 5))
+    plain, _ = judge.build(
+        keras, network(partial(keras.layers.LSTM, **QUICK), partial(keras.layers.GRU, **QUICK)), (4, 5)
+    )
+    plain.load_weights(judge.save(saved, "h5"))  # cuDNN's own layers run only on a GPU
+    judge.compare(judge.convert(saved, "h5"), arrays, predict(plain, arrays[0]))
 
 
 def test_cells_alone_and_stacked(keras, judge):

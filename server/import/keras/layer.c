@@ -28,7 +28,7 @@ static const pd_layer_type *find_type(pd_layer *layer, const char *module)
     const pd_layer_type *type = may_be_function ? pd_find_function(pd_snake_case(job, layer->class_name)) : NULL;
 
     layer->is_function = type != NULL;
-    if (!type)
+    if (!type && !strstr(module, ".ops."))
         type = pd_find_layer_type(layer->class_name);
     if (pd_same(layer->class_name, "Lambda"))
         pd_refuse(job, "a Lambda layer holds Python code, which predictd cannot run; " PD_EXPORT_ADVICE);

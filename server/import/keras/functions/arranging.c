@@ -1,5 +1,5 @@
 /* Functions that reshape, join, split and repeat tensors, in keras.ops and in TensorFlow. */
-#include "import/keras/call.h"
+#include "import/keras/layers/window.h"
 
 static int64_t axis_of(pd_call *call, size_t position)
 {
@@ -26,6 +26,13 @@ static pd_value *reshape(pd_call *call)
         x->shape.dims[0] == call->keras->batch)
         shape.dims[0] = call->keras->batch;
     return pd_reshape(x, shape);
+}
+
+static pd_value *batch_flatten(pd_call *call)
+{
+    pd_value *x = pd_input_as_is(call);
+
+    return pd_merge_axes(x, 1, x->shape.rank);
 }
 
 static pd_value *transpose(pd_call *call)
@@ -101,6 +108,12 @@ static pd_values listed_operands(pd_call *call)
 static pd_value *concatenate(pd_call *call)
 {
     return pd_concat(listed_operands(call), axis_of(call, 1));
+}
+
+static pd_value *append(pd_call *call)
+{
+    return pd_concat(PD_VALUES(pd_first_operand(call), pd_operand(call, 1, "x2")),
+                     pd_as_int(pd_required(call, 2, "axis"), 0));
 }
 
 static pd_value *hstack(pd_call *call)
@@ -275,15 +288,33 @@ static pd_value *roll(pd_call *call)
     return x;
 }
 
+/* TensorFlow's pixel shuffle. */
+static pd_value *depth_to_space(pd_call *call)
+{
+    const int64_t block = pd_as_sizes(pd_required(call, 1, "block_size"), 1, 1).dims[0];
+    pd_value *x = pd_channels_first(call, pd_input_as_is(call));
+    pd_shape shape = x->shape;
+
+    pd_expect_rank(x, 4);
+    shape.dims[1] = known_dim(x, 1) / block / block;
+    pd_expect_dim(call->job, pd_dim(x, 1), shape.dims[1] * block * block);
+    for (size_t axis = 2; axis < shape.rank; axis++)
+        shape.dims[axis] = pd_product(call->job, PD_DIMS(shape.dims[axis], block), 0, 2);
+    return pd_channels_back(call,
+                            pd_set_int(pd_emit("DepthToSpace", x->dtype, shape, PD_VALUES(x)), "blocksize", block));
+}
+
 const pd_layer_type pd_arranging_functions[] = {
     {"shape", shape_of},
     {"reshape", reshape},
+    {"batch_flatten|keras.backend.batch_flatten", batch_flatten},
     {"transpose", transpose},
     {"swapaxes|matrix_transpose", swap_axes},
     {"moveaxis", move_axis},
     {"expand_dims", expand_dims},
     {"squeeze", squeeze},
     {"concatenate|concat|concat_v2", concatenate},
+    {"append", append},
     {"hstack", hstack},
     {"stack|pack", stack},
     {"unstack|unpack", unstack},
@@ -294,5 +325,6 @@ const pd_layer_type pd_arranging_functions[] = {
     {"pad", pad},
     {"flip|reverse|reverse_v2", flip},
     {"roll", roll},
+    {"depth_to_space", depth_to_space},
     {0},
 };

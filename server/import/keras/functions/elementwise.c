@@ -95,6 +95,13 @@ static pd_value *reciprocal_root(pd_call *call)
     return pd_unary("Reciprocal", of_float(call));
 }
 
+static pd_value *exp_2(pd_call *call)
+{
+    pd_value *x = pd_input(call);
+
+    return pd_binary("Pow", pd_literal(x, 2), x);
+}
+
 static pd_value *log_2(pd_call *call)
 {
     return pd_scale(of_float(call), M_LOG2E);
@@ -224,30 +231,11 @@ static pd_value *clip(pd_call *call)
                    pd_as_value(pd_argument(call, 2, "x_max|clip_value_max"), call->builder));
 }
 
-static pd_dtype dtype_for(pd_call *call, const pd_value *x)
-{
-    return pd_as_dtype(pd_argument(call, 1, "dtype|DstT"), x->dtype);
-}
-
 static pd_value *cast(pd_call *call)
 {
     pd_value *x = pd_first_operand(call);
 
-    return pd_cast(x, dtype_for(call, x));
-}
-
-static pd_value *zeros_like(pd_call *call)
-{
-    const pd_value *x = pd_input_as_is(call);
-
-    return pd_filled(call->builder, dtype_for(call, x), x->shape, 0);
-}
-
-static pd_value *ones_like(pd_call *call)
-{
-    const pd_value *x = pd_input_as_is(call);
-
-    return pd_filled(call->builder, dtype_for(call, x), x->shape, 1);
+    return pd_cast(x, pd_as_dtype(pd_argument(call, 1, "dtype|DstT"), x->dtype));
 }
 
 const pd_layer_type pd_elementwise_functions[] = {
@@ -274,6 +262,7 @@ const pd_layer_type pd_elementwise_functions[] = {
     {"rsqrt", reciprocal_root, .op = "Sqrt"},
     {"reciprocal", of_float, .op = "Reciprocal"},
     {"exp", of_float, .op = "Exp"},
+    {"exp2", exp_2},
     {"expm1", exp_m1},
     {"log", of_float, .op = "Log"},
     {"log2", log_2, .op = "Log"},
@@ -314,7 +303,5 @@ const pd_layer_type pd_elementwise_functions[] = {
     {"where|select_v2", where},
     {"cast|convert_to_tensor", cast},
     {"stop_gradient|identity|copy", pd_first_operand},
-    {"zeros_like", zeros_like},
-    {"ones_like", ones_like},
     {0},
 };

@@ -171,14 +171,31 @@ static pd_value *one_hot(pd_call *call)
     return pd_cast(y, pd_as_dtype(pd_option(call, "dtype"), PD_FLOAT32));
 }
 
+/* Zeroes the diagonals, counted upwards from the main one, that fail the comparison with `limit`. */
+static pd_value *keep_diagonals(pd_value *x, const char *comparison, int64_t limit)
+{
+    pd_builder *builder = x->builder;
+    pd_value *diagonals = pd_sub(pd_range(builder, pd_dim(x, -1)), pd_unsqueeze(pd_range(builder, pd_dim(x, -2)), 1));
+
+    return pd_where(pd_compare(comparison, diagonals, pd_scalar(builder, PD_INT64, (double)limit)), x,
+                    pd_scalar(builder, x->dtype, 0));
+}
+
 static pd_value *triangle(pd_call *call)
 {
-    pd_value *x = pd_input_as_is(call);
-    pd_value *diagonals =
-        pd_sub(pd_range(call->builder, pd_dim(x, -1)), pd_unsqueeze(pd_range(call->builder, pd_dim(x, -2)), 1));
-    pd_value *limit = pd_scalar(call->builder, PD_INT64, (double)pd_as_int(pd_option(call, "k"), 0));
+    return keep_diagonals(pd_input_as_is(call), call->type->op, pd_as_int(pd_option(call, "k"), 0));
+}
 
-    return pd_where(pd_compare(call->type->op, diagonals, limit), x, pd_scalar(call->builder, x->dtype, 0));
+/* A negative count keeps all the diagonals on its side. */
+static pd_value *band(pd_call *call)
+{
+    const int64_t lower = pd_as_int(pd_required(call, 1, "num_lower"), 0),
+                  upper = pd_as_int(pd_required(call, 2, "num_upper"), 0);
+    pd_value *x = pd_input_as_is(call);
+
+    if (lower >= 0)
+        x = keep_diagonals(x, "GreaterOrEqual", -lower);
+    return upper >= 0 ? keep_diagonals(x, "LessOrEqual", upper) : x;
 }
 
 const pd_layer_type pd_indexing_functions[] = {
@@ -191,5 +208,6 @@ const pd_layer_type pd_indexing_functions[] = {
     {"one_hot", one_hot},
     {"tril", triangle, .op = "LessOrEqual"},
     {"triu", triangle, .op = "GreaterOrEqual"},
+    {"band_part|matrix_band_part", band},
     {0},
 };

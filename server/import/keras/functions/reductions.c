@@ -130,12 +130,55 @@ static pd_value *top_k(pd_call *call)
     return pd_return_all(call, PD_VALUES(largest, pd_cast(indices, PD_INT32)));
 }
 
+static int64_t axis_or_last(pd_call *call)
+{
+    /* In keras.ops, None asks for the flattened tensor. */
+    return pd_is_keras_3(call->keras) ? axis_of(call) : pd_as_int(pd_argument(call, 1, AXIS), -1);
+}
+
+/* Equal elements keep their order. */
+static pd_value *sort_with_indices(pd_call *call, pd_value **indices)
+{
+    const int64_t axis = axis_or_last(call);
+    pd_value *x = pd_move_axis(pd_input_as_is(call), axis, -1), *sorted = pd_top_k(x, pd_dim(x, -1), indices);
+
+    pd_option(call, "stable");
+    pd_set_int(sorted, "largest", pd_same(pd_as_text(pd_argument(call, 2, "direction"), ""), "DESCENDING"));
+    *indices = pd_move_axis(*indices, -1, axis);
+    return pd_move_axis(sorted, -1, axis);
+}
+
+static pd_value *sort(pd_call *call)
+{
+    pd_value *indices;
+
+    return sort_with_indices(call, &indices);
+}
+
+static pd_value *argsort(pd_call *call)
+{
+    pd_value *indices;
+
+    sort_with_indices(call, &indices);
+    return pd_cast(indices, PD_INT32);
+}
+
+static pd_value *differences(pd_call *call)
+{
+    const int64_t axis = pd_as_int(pd_option(call, "axis"), -1);
+    pd_value *x = pd_input_as_is(call);
+
+    for (int64_t left = pd_as_int(pd_option(call, "n"), 1); left > 0; left--)
+        x = pd_sub(pd_slice(x, axis, 1, PD_END, 1), pd_slice(x, axis, 0, -1, 1));
+    return x;
+}
+
 const pd_layer_type pd_reduction_functions[] = {
     {"sum|reduce_sum", reduce, .op = "ReduceSum"},
     {"prod|reduce_prod", reduce, .op = "ReduceProd"},
     {"max|amax|reduce_max", reduce, .op = "ReduceMax"},
     {"min|amin|reduce_min", reduce, .op = "ReduceMin"},
-    {"mean|reduce_mean", mean},
+    {"mean|reduce_mean|average", mean},
     {"var|reduce_variance", variance},
     {"std|reduce_std", deviation},
     {"moments", moments},
@@ -148,6 +191,9 @@ const pd_layer_type pd_reduction_functions[] = {
     {"argmax|arg_max", index_of_extreme, .op = "ArgMax"},
     {"argmin|arg_min", index_of_extreme, .op = "ArgMin"},
     {"cumsum", cumulative_sum},
+    {"diff", differences},
+    {"sort", sort},
+    {"argsort", argsort},
     {"top_k|top_kv2", top_k},
     {0},
 };

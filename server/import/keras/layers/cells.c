@@ -29,9 +29,25 @@ static bool is_convolutional(const pd_cell_run *run)
     return run->sequence->shape.rank > 3;
 }
 
+static bool has_cudnn_layout(const pd_layer *cell)
+{
+    return pd_as_flag(pd_get(cell->config, PD_CUDNN_LAYOUT), false);
+}
+
+/* In the room of each gate's [inputs, units], cuDNN keeps the elements of its transpose. */
+static pd_value *from_cudnn(pd_value *kernel, int64_t gates)
+{
+    const int64_t inputs = pd_dim(kernel, 0), units = pd_dim(kernel, 1) / gates;
+    pd_value *by_gate = pd_move_axis(pd_reshape(kernel, PD_DIMS(inputs, gates, units)), 1, 0);
+
+    return pd_merge_axes(pd_move_axis(pd_reshape(by_gate, PD_DIMS(gates, units, inputs)), 2, 0), 1, 3);
+}
+
 static pd_value *kernel_of(const pd_cell_run *run, const char *name)
 {
-    return pd_variable_of(run->cell, name, run->sequence->shape.rank - 1);
+    pd_value *kernel = pd_variable_of(run->cell, name, run->sequence->shape.rank - 1);
+
+    return has_cudnn_layout(run->cell) ? from_cudnn(kernel, (int64_t)gate_count(run->cell)) : kernel;
 }
 
 static int64_t unit_count(const pd_cell_run *run)
@@ -42,6 +58,9 @@ static int64_t unit_count(const pd_cell_run *run)
 /* Side 0 is added to the input's product, side 1 to the state's. NULL if there is none. */
 static pd_value *bias_of(const pd_cell_run *run, int64_t side)
 {
+    if (has_cudnn_layout(run->cell) && pd_weights(run->cell, "bias"))
+        return pd_part(pd_variable_of(run->cell, "bias", 1), 0, (size_t)side, 2);
+
     pd_value *bias = pd_variable_of(run->cell, "bias", resets_after(run->cell) ? 2 : 1);
 
     return bias && resets_after(run->cell) ? pd_index(bias, 0, side) : side == 0 ? bias : NULL;

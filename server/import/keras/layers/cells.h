@@ -6,6 +6,9 @@
 
 #include "import/keras/call.h"
 
+/* A flag in a cell's configuration: its weights are arranged as cuDNN has them. */
+#define PD_CUDNN_LAYOUT "cudnn_layout"
+
 typedef struct {
     pd_call *call;
     const pd_layer *cell;

@@ -2,8 +2,8 @@
 
 static pd_value *convert_pooling(pd_call *call)
 {
-    pd_value *x = pd_spatial_input(call);
-    pd_window window = pd_read_window(call, pd_as_sizes(pd_option(call, "pool_size"), call->type->rank, 2));
+    pd_value *x = call->type->rank ? pd_spatial_input(call) : pd_channels_first(call, pd_input(call));
+    pd_window window = pd_read_window(call, pd_as_sizes(pd_option(call, "pool_size"), pd_axis(x, -2), 2));
 
     if (pd_is_none(pd_option(call, "strides")))
         window.strides = window.size;
@@ -80,5 +80,12 @@ const pd_layer_type pd_pooling_layers[] = {
     {"AdaptiveAveragePooling1D", convert_adaptive, .op = "ReduceMean", .rank = 1},
     {"AdaptiveAveragePooling2D", convert_adaptive, .op = "ReduceMean", .rank = 2},
     {"AdaptiveAveragePooling3D", convert_adaptive, .op = "ReduceMean", .rank = 3},
+    {0},
+};
+
+/* These take any number of spatial axes. */
+const pd_layer_type pd_pooling_functions[] = {
+    {"max_pool", convert_pooling, .op = "MaxPool"},
+    {"average_pool", convert_pooling, .op = "AveragePool"},
     {0},
 };

@@ -140,14 +140,19 @@ static pd_value *recur(pd_call *call, pd_value *x, pd_value *mask, pd_values *st
     return mask && (zeroes_masked || !starts_at_zero) ? pd_index(y, 1, -1) : last;
 }
 
+/* Between a sequence or mask of a layer that has time first and one with the batch first, either way. */
+static pd_value *swap_if_time_major(pd_call *call, pd_value *x)
+{
+    return x && option(call, "time_major") ? pd_move_axis(x, 0, 1) : x;
+}
+
 static pd_value *convert_recurrent(pd_call *call)
 {
-    pd_value *x = pd_float(pd_inputs(call).at[0]), *mask = pd_sequence_mask(call);
+    pd_value *x = swap_if_time_major(call, pd_float(pd_inputs(call).at[0]));
+    pd_value *mask = swap_if_time_major(call, pd_sequence_mask(call));
     pd_values states = {0};
 
     pd_expect_rank(x, call->type->rank + 3);
-    if (option(call, "time_major"))
-        pd_refuse_option(call, "time_major", "True");
     if (mask && mask->shape.rank == 3)
         mask = pd_squeeze(mask, 2);
     if (mask)
@@ -159,13 +164,25 @@ static pd_value *convert_recurrent(pd_call *call)
     pd_value *y = recur(call, x, mask, &states);
     for (size_t i = 0; option(call, "return_state") && i < states.count; i++)
         pd_push_value(call->job, &call->further_outputs, pd_masked(states.at[i], NULL));
-    return pd_masked(y, option(call, "return_sequences") ? pd_mask_passed_on(call) : NULL);
+    if (!option(call, "return_sequences"))
+        return pd_masked(y, NULL);
+    return pd_masked(swap_if_time_major(call, y), pd_mask_passed_on(call));
 }
 
 /* The layer's configuration is its cell's too. */
 static void declare_own_cell(pd_layer *layer)
 {
     pd_add_part(layer, "cell", pd_new_layer(layer, pd_find_layer_type(layer->type->op), layer->config));
+}
+
+/* cuDNN has one kind of each cell, so the file does not describe it. */
+static void declare_cudnn_cell(pd_layer *layer)
+{
+    char json[] = "{\"activation\": \"tanh\", \"recurrent_activation\": \"sigmoid\", "
+                  "\"reset_after\": true, \"" PD_CUDNN_LAYOUT "\": true}";
+    const pd_item *config = pd_parse_json(layer->keras->job, (pd_bytes){(uint8_t *)json, sizeof json - 1});
+
+    pd_add_part(layer, "cell", pd_new_layer(layer, pd_find_layer_type(layer->type->op), config));
 }
 
 static void declare_given_cell(pd_layer *layer)
@@ -177,6 +194,8 @@ const pd_layer_type pd_recurrent_layers[] = {
     {"SimpleRNN", convert_recurrent, declare_own_cell, PD_SETS_MASK, "SimpleRNNCell"},
     {"GRU", convert_recurrent, declare_own_cell, PD_SETS_MASK, "GRUCell"},
     {"LSTM", convert_recurrent, declare_own_cell, PD_SETS_MASK, "LSTMCell"},
+    {"CuDNNGRU", convert_recurrent, declare_cudnn_cell, PD_SETS_MASK, "GRUCell"},
+    {"CuDNNLSTM", convert_recurrent, declare_cudnn_cell, PD_SETS_MASK, "LSTMCell"},
     {"RNN", convert_recurrent, declare_given_cell, PD_SETS_MASK},
     {"ConvLSTM1D", convert_recurrent, declare_own_cell, PD_SETS_MASK, "LSTMCell", 1},
     {"ConvLSTM2D", convert_recurrent, declare_own_cell, PD_SETS_MASK, "LSTMCell", 2},

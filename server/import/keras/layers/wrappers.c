@@ -64,7 +64,9 @@ static pd_value *convert_bidirectional(pd_call *call)
     const char *mode = pd_as_text(pd_option(call, "merge_mode"), NULL);
     const bool is_sequence = forward_flag(call, "return_sequences");
     pd_value *mask = is_sequence ? pd_mask_passed_on(call) : NULL;
-    pd_value *forward = results[0].at[0], *backward = is_sequence ? pd_flip(results[1].at[0], 1) : results[1].at[0];
+    const int64_t time_axis = forward_flag(call, "time_major") ? 0 : 1;
+    pd_value *forward = results[0].at[0];
+    pd_value *backward = is_sequence ? pd_flip(results[1].at[0], time_axis) : results[1].at[0];
 
     if (!mode)
         pd_push_value(call->job, &call->further_outputs, pd_masked(backward, mask));
