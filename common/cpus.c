@@ -120,11 +120,18 @@ static long runnable_threads(void)
     return field ? strtol(field, NULL, 10) : LONG_MAX;
 }
 
-bool pd_move_to_idle_core(void)
+bool pd_a_core_seems_idle(void)
+{
+    cpu_set_t allowed;
+
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 && runnable_threads() <= CPU_COUNT(&allowed);
+}
+
+bool pd_leave_this_core(void)
 {
     cpu_set_t allowed, others;
 
-    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0 || runnable_threads() > CPU_COUNT(&allowed))
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
         return false;
     others = allowed;
     CPU_CLR((size_t)sched_getcpu(), &others);

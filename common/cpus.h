@@ -24,7 +24,10 @@ uint64_t pd_cpu_quota_throttles(const pd_cpu_quota *quota);
 /* The lesser of the quota and the cores in the affinity mask; at least 1. */
 size_t pd_usable_cpus(void);
 
-/* Moves the calling thread to another of its cores, if the machine seems to have an idle one. Allocates nothing. */
-bool pd_move_to_idle_core(void);
+/* Whether the machine has no more runnable threads than the caller has cores. Allocates nothing. */
+bool pd_a_core_seems_idle(void);
+
+/* Moves the calling thread to another of its cores, and leaves its affinity as it was. */
+bool pd_leave_this_core(void);
 
 #endif

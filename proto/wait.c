@@ -1,6 +1,7 @@
 #include "proto/wait.h"
 
 #include <sched.h>
+#include <sys/resource.h>
 
 #include "common/clock.h"
 #include "common/util.h"
@@ -11,6 +12,7 @@
 #define YIELD_EVERY_MIN_NS (1 * PD_MICROSECOND)
 #define YIELD_EVERY_MAX_NS (64 * PD_MICROSECOND)
 #define FREE_YIELD_NS 1500 /* too short for a switch there and back */
+#define SURELY_SHARED_NS (30 * PD_MICROSECOND)
 #define SLOW_YIELD_NS (1500 * PD_MICROSECOND)
 
 #define FORGET_AFTER_NS (100 * PD_MILLISECOND)
@@ -20,7 +22,7 @@
 #define QUOTA_CHECK_NS (100 * PD_MILLISECOND)
 #define THROTTLED_NS (5 * PD_SECOND)
 
-enum { FRUITLESS_WAITS_MAX = 4, SLOW_YIELD_WEIGHT = 4, SUSPICION_MAX = 16 };
+enum { FRUITLESS_WAITS_MAX = 4, SLOW_YIELD_WEIGHT = 4, SUSPICION_MAX = 16, SHARED_YIELDS_TO_MOVE = 3 };
 
 const char *const pd_wait_mode_names[] = {"auto", "poll", "sleep", NULL};
 
@@ -62,34 +64,49 @@ static void back_off(pd_waiter *waiter, uint64_t began_ns, uint64_t now_ns)
 }
 
 /* In a virtual machine Linux tends to wake a thread on its waker's core, and is slow to part two that take turns. */
-static bool move_away(pd_waiter *waiter, uint64_t now_ns)
+static void consider_moving(pd_waiter *waiter, uint64_t now_ns)
 {
-    if (!waiter->may_move || now_ns < waiter->next_move_ns || waiter->fruitless_waits > 0)
-        return false;
+    if (!waiter->may_move || waiter->shared_yields < SHARED_YIELDS_TO_MOVE || now_ns < waiter->next_move_ns)
+        return;
     waiter->next_move_ns = now_ns + MOVE_EVERY_NS;
-    return pd_move_to_idle_core();
+    if (pd_a_core_seems_idle() && pd_leave_this_core())
+        waiter->shared_yields = waiter->suspicion = 0;
 }
 
-static void share_core(pd_waiter *waiter)
+/* A system call alone can be as slow as a switch there and back, so in doubt the kernel is asked. */
+static bool gave_way(pd_waiter *waiter, uint64_t took_ns)
 {
-    waiter->yield_every_ns = waiter->yield_every_ns > YIELD_EVERY_MIN_NS ? waiter->yield_every_ns / 4 : 0;
-    waiter->suspicion -= waiter->suspicion > 0;
+    struct rusage usage;
+
+    if (took_ns < FREE_YIELD_NS || took_ns > SURELY_SHARED_NS || getrusage(RUSAGE_THREAD, &usage) != 0)
+        return took_ns >= FREE_YIELD_NS;
+
+    bool switched = usage.ru_nivcsw != waiter->switches;
+    waiter->switches = usage.ru_nivcsw;
+    return switched;
 }
 
-static void yield(pd_waiter *waiter, uint64_t now_ns)
+static void yield(pd_waiter *waiter)
 {
+    uint64_t began_ns = pd_now_ns();
+
     sched_yield();
     waiter->yielded_ns = pd_now_ns();
 
-    uint64_t took_ns = waiter->yielded_ns - now_ns;
-    if (took_ns < FREE_YIELD_NS)
+    uint64_t took_ns = waiter->yielded_ns - began_ns;
+    if (!gave_way(waiter, took_ns)) {
         waiter->yield_every_ns = PD_MIN(2 * waiter->yield_every_ns + YIELD_EVERY_MIN_NS, YIELD_EVERY_MAX_NS);
-    else if ((waiter->yield_every_ns <= YIELD_EVERY_MIN_NS || took_ns >= SLOW_YIELD_NS) && move_away(waiter, now_ns))
-        waiter->yield_every_ns = YIELD_EVERY_MIN_NS;
-    else if (took_ns < SLOW_YIELD_NS)
-        share_core(waiter);
-    else
-        back_off(waiter, now_ns, waiter->yielded_ns);
+        waiter->shared_yields = 0;
+        return;
+    }
+    waiter->shared_yields++;
+    if (took_ns < SLOW_YIELD_NS) {
+        waiter->yield_every_ns = waiter->yield_every_ns > YIELD_EVERY_MIN_NS ? waiter->yield_every_ns / 4 : 0;
+        waiter->suspicion -= waiter->suspicion > 0;
+    } else {
+        back_off(waiter, began_ns, waiter->yielded_ns);
+    }
+    consider_moving(waiter, waiter->yielded_ns);
 }
 
 bool pd_waiter_poll_again(pd_waiter *waiter, uint64_t now_ns)
@@ -107,7 +124,7 @@ bool pd_waiter_poll_again(pd_waiter *waiter, uint64_t now_ns)
     if (waited_ns >= (waiter->fruitless_waits < FRUITLESS_WAITS_MAX ? POLL_NS : BRIEF_POLL_NS))
         return false;
     if (now_ns >= waiter->yielded_ns + waiter->yield_every_ns)
-        yield(waiter, now_ns);
+        yield(waiter);
     return true;
 }
 
@@ -118,4 +135,5 @@ void pd_waiter_woke(pd_waiter *waiter, uint64_t now_ns)
     else if (waiter->fruitless_waits < FRUITLESS_WAITS_MAX)
         waiter->fruitless_waits++;
     waiter->began_ns = 0;
+    waiter->shared_yields = 0;
 }

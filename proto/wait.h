@@ -26,6 +26,8 @@ typedef struct {
     uint64_t began_ns;        /* of the present wait; 0 between waits */
     uint64_t yielded_ns;      /* when it last yielded, or the wait began */
     uint64_t yield_every_ns;  /* 0 while the core is shared */
+    uint64_t shared_yields;   /* in a row */
+    long switches;            /* the times that it was switched out, when last asked */
     unsigned fruitless_waits; /* in a row, that polling would not have caught */
     unsigned suspicion;       /* rises with slow yields, and falls with those that shared the core */
     uint64_t slow_yield_ns;   /* when the last slow one ended */

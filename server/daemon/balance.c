@@ -1,9 +1,10 @@
 #include "daemon/balance.h"
 
-enum { ROOMY_PERCENT = 50, CROWDED_PERCENT = 75 };
+enum { AT_WORK_PERCENT = 20, ROOMY_PERCENT = 40, CROWDED_PERCENT = 65 };
 
-void pd_load_report(pd_load_gauge *gauge, uint64_t percent, uint64_t now_ns)
+void pd_load_report(pd_load_gauge *gauge, uint64_t percent, int core, uint64_t now_ns)
 {
+    pd_counter_set(&gauge->core, (uint64_t)core);
     pd_counter_set(&gauge->percent, percent);
     pd_counter_set(&gauge->measured_ns, now_ns);
 }
@@ -12,6 +13,15 @@ void pd_load_report(pd_load_gauge *gauge, uint64_t percent, uint64_t now_ns)
 static uint64_t load_of(const pd_load_gauge *gauge, uint64_t now_ns)
 {
     return now_ns < pd_counter_read(&gauge->measured_ns) + 5 * PD_LOAD_PERIOD_NS ? pd_counter_read(&gauge->percent) : 0;
+}
+
+bool pd_balance_shares_core(const pd_load_gauge gauges[], size_t own, uint64_t now_ns)
+{
+    for (size_t other = 0; other < own && load_of(&gauges[own], now_ns) >= AT_WORK_PERCENT; other++)
+        if (load_of(&gauges[other], now_ns) >= AT_WORK_PERCENT &&
+            pd_counter_read(&gauges[other].core) == pd_counter_read(&gauges[own].core))
+            return true;
+    return false;
 }
 
 size_t pd_balance_place(const pd_load_gauge gauges[], size_t count, uint64_t now_ns)

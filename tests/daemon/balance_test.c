@@ -7,14 +7,14 @@ static pd_load_gauge gauges[3];
 
 static void report(uint64_t first, uint64_t second, uint64_t third)
 {
-    pd_load_report(&gauges[0], first, NOW);
-    pd_load_report(&gauges[1], second, NOW);
-    pd_load_report(&gauges[2], third, NOW);
+    pd_load_report(&gauges[0], first, 4, NOW);
+    pd_load_report(&gauges[1], second, 5, NOW);
+    pd_load_report(&gauges[2], third, 4, NOW);
 }
 
 START_TEST(connections_fill_one_worker_before_the_next)
 {
-    report(40, 0, 0);
+    report(30, 0, 0);
     ck_assert_uint_eq(pd_balance_place(gauges, 3, NOW), 0);
     report(90, 30, 0);
     ck_assert_uint_eq(pd_balance_place(gauges, 3, NOW), 1);
@@ -38,15 +38,26 @@ START_TEST(only_a_crowded_worker_sheds_and_only_to_a_roomy_one)
     ck_assert_uint_eq(pd_balance_shed(gauges, 3, 0, 16, NOW, &target), 8);
     ck_assert_uint_eq(target, 2);
     ck_assert_uint_eq(pd_balance_shed(gauges, 3, 0, 1, NOW, &target), 0);
-    report(65, 0, 0);
+    report(55, 0, 0);
     ck_assert_uint_eq(pd_balance_shed(gauges, 3, 0, 16, NOW, &target), 0);
     report(100, 80, 80);
     ck_assert_uint_eq(pd_balance_shed(gauges, 3, 0, 16, NOW, &target), 0);
 }
 END_TEST
 
+START_TEST(later_of_two_busy_workers_on_one_core_is_told_so)
+{
+    report(50, 90, 50);
+    ck_assert(!pd_balance_shares_core(gauges, 0, NOW) && !pd_balance_shares_core(gauges, 1, NOW));
+    ck_assert(pd_balance_shares_core(gauges, 2, NOW));
+    report(1, 90, 50);
+    ck_assert(!pd_balance_shares_core(gauges, 2, NOW));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, later_of_two_busy_workers_on_one_core_is_told_so);
     tcase_add_test(tests, connections_fill_one_worker_before_the_next);
     tcase_add_test(tests, worker_that_has_long_slept_counts_as_idle);
     tcase_add_test(tests, only_a_crowded_worker_sheds_and_only_to_a_roomy_one);

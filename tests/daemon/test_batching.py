@@ -1,7 +1,6 @@
 """Batches, large requests, queues and deadlines."""
 
 import contextlib
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -80,24 +79,27 @@ def test_workers_share_large_requests_and_agree_bit_for_bit(start_daemon, daemon
         client.predict("lookup", indices)
 
 
-def test_connections_spread_from_a_busy_worker(start_daemon, zoo, random):
-    daemon = start_daemon("--workers=2", zoo.files["wide"])
-    x = random.standard_normal((12, 8), np.float32)
-    with contextlib.ExitStack() as stack, ThreadPoolExecutor() as threads:
-        clients = [stack.enter_context(Client(daemon.unix)) for _ in range(4)]
-        expected = clients[0].predict("wide", x)
-
-        def burst(client):
-            client.send(*(prediction_frame("wide", x) for _ in range(20)))
-            return all(np.array_equal(outputs_of(client.receive())[0], expected) for _ in range(20))
+def test_connections_spread_from_a_busy_worker(start_daemon, zoo):
+    daemon = start_daemon("--workers=2", "--max-batch=1", zoo.files["wide"], zoo.files["tiny"])
+    heavy, light, backlog = np.ones((4, 8), np.float32), np.ones((1, 4), np.float32), 1000
+    with contextlib.ExitStack() as stack:
+        hog, *others = (stack.enter_context(Client(daemon.unix)) for _ in range(4))
+        assert [worker.connections for worker in others[-1].status().workers] == [4, 0]
 
         def has_spread():
-            assert all(threads.map(burst, clients))
-            return clients[0].status().workers[1].connections > 0
+            for client in others:
+                assert_close(client.predict("tiny", light), zoo.tiny(light))
+            return others[0].status().workers[1].connections > 0
 
-        assert [worker.connections for worker in clients[3].status().workers] == [4, 0]
-        eventually(has_spread)
-        has_spread()
+        def spreads_under_a_backlog():
+            hog.send(*(prediction_frame("wide", heavy) for _ in range(backlog)))
+            while not (spread := has_spread()) and others[0].counts("wide").requests % backlog:
+                continue
+            assert spread or all(hog.receive().reply.HasField("prediction") for _ in range(backlog))
+            return spread
+
+        eventually(spreads_under_a_backlog)
+        assert has_spread()
 
 
 def test_full_queue_is_refused_at_once(start_daemon, zoo):
