@@ -115,61 +115,99 @@ static bool store(void *to, pd_dtype dtype, long double value)
     return fits;
 }
 
-typedef float loose_float __attribute__((aligned(1), may_alias));
-typedef double loose_double __attribute__((aligned(1), may_alias));
-typedef int32_t loose_int32 __attribute__((aligned(1), may_alias));
-typedef int64_t loose_int64 __attribute__((aligned(1), may_alias));
+#define LOOSE(type) typedef type loose_##type __attribute__((aligned(1), may_alias))
+LOOSE(float);
+LOOSE(double);
+LOOSE(int16_t);
+LOOSE(uint16_t);
+LOOSE(int32_t);
+LOOSE(int64_t);
 
-static bool narrow_doubles(loose_float *restrict to, const loose_double *restrict from, size_t count)
-{
-    int saw_infinity = 0;
-
-    for (size_t i = 0; i < count; i++) {
-        to[i] = (float)from[i];
-        saw_infinity |= fabsf(to[i]) == INFINITY;
+/* Runs `body` with `x` as each element of `from`, for the types that simulators send; else returns false. */
+#define FOR_EACH_OF(type, body)                  \
+    for (size_t i = 0; i < count; i++) {         \
+        __auto_type x = ((const type *)from)[i]; \
+        body;                                    \
+    }                                            \
+    break
+#define FOR_EACH_ELEMENT(body)             \
+    switch (from_type) {                   \
+    case PD_FLOAT32:                       \
+        FOR_EACH_OF(loose_float, body);    \
+    case PD_FLOAT64:                       \
+        FOR_EACH_OF(loose_double, body);   \
+    case PD_UINT8:                         \
+        FOR_EACH_OF(uint8_t, body);        \
+    case PD_INT8:                          \
+        FOR_EACH_OF(int8_t, body);         \
+    case PD_INT16:                         \
+        FOR_EACH_OF(loose_int16_t, body);  \
+    case PD_UINT16:                        \
+        FOR_EACH_OF(loose_uint16_t, body); \
+    case PD_INT32:                         \
+        FOR_EACH_OF(loose_int32_t, body);  \
+    case PD_INT64:                         \
+        FOR_EACH_OF(loose_int64_t, body);  \
+    default:                               \
+        return false;                      \
     }
-    return !saw_infinity;
+
+static bool to_floats(loose_float *restrict to, const void *restrict from, pd_dtype from_type, size_t count)
+{
+    int is_doubtful = 0;
+
+    if (from_type == PD_BOOL) {
+        for (size_t i = 0; i < count; i++)
+            to[i] = ((const uint8_t *)from)[i] != 0;
+    } else if (from_type == PD_FLOAT16) {
+        for (size_t i = 0; i < count; i++)
+            to[i] = pd_half_to_float(((const loose_uint16_t *)from)[i]);
+    } else {
+        FOR_EACH_ELEMENT(to[i] = (float)x; is_doubtful |= fabsf((float)x) == INFINITY)
+    }
+    return !is_doubtful;
 }
 
-static bool narrow_integers(loose_int32 *restrict to, const loose_int64 *restrict from, size_t count)
-{
-    int64_t lost = 0;
+/* For values up to 2^24, which a float holds exactly. Any other fails the comparison at the end. */
+#define TO_SMALL_INTEGERS(type, lowest, highest)                                                               \
+    FOR_EACH_ELEMENT(float near = (float)x; int whole = near >= (lowest) && near <= (highest) ? (int)near : 0; \
+                     ((type *)to)[i] = (type)whole; is_doubtful |= (__typeof__(x))whole != x)
 
-    for (size_t i = 0; i < count; i++) {
-        to[i] = (int32_t)from[i];
-        lost |= from[i] ^ to[i];
+static bool to_integers(void *restrict to, pd_dtype to_type, const void *restrict from, pd_dtype from_type,
+                        size_t count)
+{
+    int is_doubtful = 0;
+
+    if (to_type == PD_UINT8) {
+        TO_SMALL_INTEGERS(uint8_t, 0, UINT8_MAX)
+    } else if (to_type == PD_BOOL) {
+        TO_SMALL_INTEGERS(uint8_t, 0, 1)
+    } else if (to_type == PD_INT32) {
+        TO_SMALL_INTEGERS(loose_int32_t, -0x1p24f, 0x1p24f)
+    } else if (to_type == PD_INT64) {
+        TO_SMALL_INTEGERS(loose_int64_t, -0x1p24f, 0x1p24f)
+    } else {
+        return false;
     }
-    return !lost;
+    return !is_doubtful;
 }
 
-#define CAST_ALL(to_type, from_type)   \
-    for (size_t i = 0; i < count; i++) \
-    ((to_type *)to)[i] = (to_type)((const from_type *)from)[i]
-
-/* The pairs that simulators send, in loops that vectorise. False leaves the decision to the general loop. */
+/* The usual pairs, in tight loops. False leaves the decision to the general one. */
 static bool convert_quickly(void *restrict to, pd_dtype to_type, const void *restrict from, pd_dtype from_type,
                             size_t count)
 {
-    if (to_type == from_type && to_type != PD_BOOL)
+    if (to_type == PD_BOOL && from_type == PD_BOOL) {
+        for (size_t i = 0; i < count; i++)
+            ((uint8_t *)to)[i] = ((const uint8_t *)from)[i] != 0;
+    } else if (to_type == from_type) {
         memcpy(to, from, count * pd_dtype_size(to_type));
-    else if (to_type == PD_FLOAT32 && from_type == PD_FLOAT64)
-        return narrow_doubles(to, from, count);
-    else if (to_type == PD_INT32 && from_type == PD_INT64)
-        return narrow_integers(to, from, count);
-    else if (to_type == PD_FLOAT32 && from_type == PD_UINT8)
-        CAST_ALL(loose_float, uint8_t);
-    else if (to_type == PD_FLOAT32 && from_type == PD_INT32)
-        CAST_ALL(loose_float, loose_int32);
-    else if (to_type == PD_FLOAT32 && from_type == PD_INT64)
-        CAST_ALL(loose_float, loose_int64);
-    else if (to_type == PD_FLOAT64 && from_type == PD_FLOAT32)
-        CAST_ALL(loose_double, loose_float);
-    else if (to_type == PD_INT64 && from_type == PD_INT32)
-        CAST_ALL(loose_int64, loose_int32);
-    else if (to_type == PD_BOOL && from_type == PD_BOOL)
-        CAST_ALL(bool, uint8_t);
-    else
-        return false;
+    } else if (to_type == PD_FLOAT64 && from_type == PD_FLOAT32) {
+        for (size_t i = 0; i < count; i++)
+            ((loose_double *)to)[i] = ((const loose_float *)from)[i];
+    } else {
+        return to_type == PD_FLOAT32 ? to_floats(to, from, from_type, count)
+                                     : to_integers(to, to_type, from, from_type, count);
+    }
     return true;
 }
 

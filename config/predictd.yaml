@@ -64,5 +64,5 @@ models:
 # max_episodes: 65536
 # max_episode_mb: 1024      # the state of all episodes
 # import_timeout_ms: 120000 # reading one model file
-# stall_timeout_ms: 10000   # a client that leaves 16 MiB of replies unread is dropped after this
+# stall_timeout_ms: 10000   # a client that holds 16 MiB, unread or half sent, is dropped after this
 # drain_timeout_ms: 10000   # finishing accepted requests after SIGTERM

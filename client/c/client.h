@@ -43,6 +43,6 @@ const pd_model_list *pd_model_list_read(const Pd__Wire__ModelList *wire, pd_aren
 bool pd_model_check(pd_model *model, pd_error *err);
 
 /* Notes the version that a reply came from. */
-void pd_model_follow(pd_model *model, uint64_t version, uint64_t created_us);
+void pd_model_follow(pd_model *model, const Pd__Wire__Prediction *prediction);
 
 #endif

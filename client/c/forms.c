@@ -110,7 +110,7 @@ static bool make_reply_form(pd_call_site *site, pd_span body, pd_error *err)
 
     bool ok = read_outputs(reply->prediction, &site->reply, err) && pd_buffer_assign(&site->reply.body, body, err);
     if (ok)
-        pd_model_follow(site->model, reply->prediction->version, reply->prediction->created_us);
+        pd_model_follow(site->model, reply->prediction);
     pd_reply_free(reply);
     return ok;
 }

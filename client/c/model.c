@@ -30,7 +30,10 @@ static bool read_info(const Pd__Wire__ModelInfo *wire, pd_arena *arena, pd_model
         .signature = {.input_count = wire->n_inputs, .output_count = wire->n_outputs},
         .version = wire->version,
         .size = wire->size,
-        .identity = {.fingerprint = wire->fingerprint, .origin = wire->origin, .created_us = wire->created_us},
+        .identity = {.fingerprint = wire->fingerprint,
+                     .origin = wire->origin,
+                     .created_us = wire->created_us,
+                     .published_over = wire->published_over},
         .graph = wire->graph,
         .head = (pd_head_kind)wire->head,
         .is_stateful = wire->is_stateful,
@@ -95,7 +98,10 @@ static bool check_succeeds(const pd_model_info *found, const pd_identity *known,
     if (now->origin != known->origin || now->ports != known->ports)
         return pd_fail(err, PD_BAD_MODEL, "\"%s\" now names a different model than this handle knew; open it again",
                        found->name);
-    if (now->created_us < known->created_us || (now->created_us == known->created_us && known->fingerprint))
+
+    /* A file that is merely copied again has a later time, and the same old weights. */
+    if (now->fingerprint == known->published_over || now->created_us < known->created_us ||
+        (now->created_us == known->created_us && known->fingerprint))
         return pd_fail(err, PD_BAD_MODEL,
                        "the daemon now serves an older version of \"%s\" than this handle has used; "
                        "publish the newer one again, or open the model afresh",
@@ -119,12 +125,13 @@ bool pd_model_check(pd_model *model, pd_error *err)
     return ok;
 }
 
-void pd_model_follow(pd_model *model, uint64_t version, uint64_t created_us)
+void pd_model_follow(pd_model *model, const Pd__Wire__Prediction *prediction)
 {
-    if (version <= model->info.version)
+    if (prediction->version <= model->info.version)
         return;
-    model->info.version = version;
-    model->info.identity.created_us = created_us;
+    model->info.version = prediction->version;
+    model->info.identity.created_us = prediction->created_us;
+    model->info.identity.published_over = prediction->published_over;
     model->info.identity.fingerprint = 0; /* a reply does not say */
 }
 

@@ -74,7 +74,7 @@ typedef enum {
 
 /* Which model, and which version of it, a handle knows. Plain data: it may be copied to another process. */
 typedef struct {
-    uint64_t fingerprint, origin, ports, created_us;
+    uint64_t fingerprint, origin, ports, created_us, published_over;
 } pd_identity;
 
 typedef struct {

@@ -40,6 +40,7 @@ static bool describe_model(const pd_desk *desk, Pd__Wire__ModelInfo *info, pd_ar
     info->fingerprint = version->fingerprint;
     info->origin = version->provenance.origin;
     info->created_us = version->provenance.created_us;
+    info->published_over = version->provenance.published_over;
     info->graph = version->graph;
     info->head = version->agent->head ? version->agent->head->kind : PD__WIRE__HEAD__KIND__NONE;
     info->is_stateful = version->state_count > 0;

@@ -58,6 +58,7 @@ pd_form *pd_form_make(const pd_request *request, const Pd__Wire__Predict *predic
     prediction.outputs = out.list.pointers;
     prediction.version = station->desk->version->number;
     prediction.created_us = station->desk->version->provenance.created_us;
+    prediction.published_over = station->desk->version->provenance.published_over;
 
     pd_form *form = allocate(api->poller->pool, plan->input_count + plan->output_count, request->frame.body, &reply);
     if (!form) {

@@ -102,7 +102,7 @@ static bool admit(const pd_request *request, const pd_form *form, pd_error *err)
     if (form->is_step != (request->episode != NULL))
         return pd_fail(err, PD_BAD_EPISODE, "a step of an episode needs both Frame.episode and Predict.episode");
     if (form->input_size + form->output_size > ALWAYS_ADMITTED &&
-        api->poller->pool->in_use - pd_pool_footprint(request->block) > api->max_queued_bytes)
+        pd_poller_buffered(api->poller) > api->max_queued_bytes + pd_pool_footprint(request->block))
         return pd_fail(err, PD_OVERLOADED, "waiting requests take more than max_queued_mb (%zu MiB); try again later",
                        api->max_queued_bytes / PD_MIB);
     return true;

@@ -90,7 +90,7 @@ static bool make_version(pd_load *load, const pd_version_source *source)
         .options = pd_hash(options, sizeof options, 0),
         .agent = pd_hash(source->agent.data, source->agent.size, 0),
     };
-    if (!load->known || load->listing.file != load->known->listing.file)
+    if (!source->predecessor || load->listing.file != load->known->listing.file)
         load->version = pd_model_version_make(source, &load->failure);
     else if (memcmp(&load->listing, &load->known->listing, sizeof load->listing) != 0)
         load->version = remake_present(load, *source, &load->failure);
@@ -163,6 +163,7 @@ static bool install_all(const pd_loading *loading, pd_error *err)
     HASH_ITER (hh, registry->by_name, model, next) {
         if (!is_dropped(loading, model))
             continue;
+        model->listing = (pd_listing){0};
         pd_log(PD_LOG_INFO, "unloading \"%s\", which the settings no longer name", model->ledger->name);
         if (!pd_registry_remove(registry, model, err))
             return false;

@@ -158,7 +158,7 @@ const pd_key pd_keys[] = {
     {DAEMON(max_episode_mb), NUMBER(0, TIB_IN_MB), .initial = "1024", .help = "Memory for all episodes"},
     {DAEMON(import_timeout_ms), NUMBER(1, DAY_MS), .initial = "120000", .help = "The time to read one model file"},
     {DAEMON(stall_timeout_ms), NUMBER(1, DAY_MS), .initial = "10000",
-     .help = "Drop a client that leaves 16 MiB of replies unread for this long"},
+     .help = "Drop a client that holds 16 MiB, unread or half sent, for this long"},
     {DAEMON(drain_timeout_ms), NUMBER(0, DAY_MS), .initial = "10000",
      .help = "The time to finish accepted requests when stopping"},
 };

@@ -96,20 +96,26 @@ static void after_making_version(uv_work_t *work, int status)
 }
 
 /* Later than the version before, whatever the clock says, so that a client can tell if a restart loses it. */
-static pd_provenance provenance_after(const pd_model_version *present, const char *name)
+static pd_provenance provenance_after(const pd_registered *known, const char *name)
 {
     uv_timeval64_t now;
 
     uv_gettimeofday(&now);
 
     uint64_t now_us = (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_usec;
-    if (!present)
+    if (!known)
         return (pd_provenance){pd_hash(name, strlen(name), 0), now_us};
-    return (pd_provenance){present->provenance.origin, PD_MAX(now_us, present->provenance.created_us + 1)};
+
+    const pd_provenance *last = &known->last_provenance;
+    return (pd_provenance){last->origin, PD_MAX(now_us, last->created_us + 1),
+                           last->published_over || !known->listing.file ? last->published_over
+                                                                        : known->last_fingerprint};
 }
 
-static void start_publishing(pd_updater *updater, const char *name, pd_model_version *present)
+static void start_publishing(pd_updater *updater, const char *name, const pd_registered *known)
 {
+    pd_model_version *present = known ? known->version : NULL;
+
     if (!pd_check_model_name(name, &updater->failure)) {
         conclude_change(updater, false);
         return;
@@ -117,7 +123,7 @@ static void start_publishing(pd_updater *updater, const char *name, pd_model_ver
     updater->basis = (pd_version_source){
         .options =
             present ? present->options : pd_engine_options_of(updater->settings, &updater->settings->model_defaults),
-        .provenance = provenance_after(present, name),
+        .provenance = provenance_after(known, name),
         .predecessor = present,
     };
     uv_queue_work(updater->loop, &updater->work, make_version, after_making_version);
@@ -133,7 +139,7 @@ static void start_change(pd_updater *updater)
         pd_log_limited(PD_LOG_INFO, "%s unloads \"%s\"", change->peer->name, change->model);
         conclude_change(updater, !known || pd_registry_remove(updater->registry, known, &updater->failure));
     } else {
-        start_publishing(updater, change->model, known ? known->version : NULL);
+        start_publishing(updater, change->model, known);
     }
 }
 

@@ -101,13 +101,16 @@ static void share_load(pd_worker *worker, uint64_t now_ns)
 
 static void sleep_until_needed(pd_worker *worker, uint64_t now_ns)
 {
-    uint64_t trim_ns = worker->pool.spare_bytes > 0 ? now_ns + TRIM_AFTER_NS : PD_NEVER;
+    bool has_spare_memory = worker->pool.spare_bytes > 0 || worker->runner.spare_arena.data;
+    uint64_t trim_ns = has_spare_memory ? now_ns + TRIM_AFTER_NS : PD_NEVER;
 
     pd_poller_sleep(&worker->poller, PD_MIN(pd_runner_due_ns(&worker->runner), trim_ns));
     now_ns = pd_now_ns();
     pd_waiter_woke(&worker->waiter, now_ns);
-    if (now_ns >= trim_ns)
+    if (now_ns >= trim_ns) {
         pd_pool_trim(&worker->pool);
+        pd_runner_trim(&worker->runner);
+    }
 }
 
 static void serve(pd_worker *worker)

@@ -11,7 +11,7 @@
 enum { RECORDS_PER_TURN = 64, REPLIES_PER_SEND = 64, READS_TO_DRAIN = 256 };
 
 /* Past these a client waits for its own requests, and cannot fill the queues that others use. */
-enum { OWED_MAX = 1024 };
+enum { OWED_MAX = 1024, REPLY_OVERHEAD = 512 };
 #define HELD_MAX (16 * PD_MIB)
 
 static pd_pool *pool_of(const pd_connection *connection)
@@ -57,8 +57,18 @@ static void drop_first_outgoing(pd_connection *connection)
     pd_outgoing *outgoing = connection->first_out;
 
     connection->first_out = outgoing->next;
-    connection->held_bytes -= pd_pool_footprint(outgoing);
+    connection->held_bytes -= outgoing->size + REPLY_OVERHEAD;
     pd_pool_release(pool_of(connection), outgoing);
+}
+
+static uint8_t *take_partial(pd_connection *connection)
+{
+    uint8_t *block = connection->partial;
+
+    if (block)
+        connection->poller->unfilled -= pd_pool_footprint(block) - connection->partial_size;
+    connection->partial = NULL;
+    return block;
 }
 
 void pd_connection_close(pd_connection *connection)
@@ -69,8 +79,7 @@ void pd_connection_close(pd_connection *connection)
     pd_channel_close(&connection->channel);
     while (connection->first_out)
         drop_first_outgoing(connection);
-    pd_pool_release(pool_of(connection), connection->partial);
-    connection->partial = NULL;
+    pd_pool_release(pool_of(connection), take_partial(connection));
     connection->poller->handler->on_closed(connection);
 }
 
@@ -98,7 +107,7 @@ static bool check_frame_size(const pd_connection *connection, size_t size, pd_er
         return pd_fail(err, PD_PROTOCOL,
                        "a frame of %zu bytes exceeds max_frame_mb (%zu MiB); send fewer rows at a time",
                        size - PD_FRAME_PREFIX, limits->max_frame / PD_MIB);
-    if (size > SMALL_READ && pool_of(connection)->in_use > limits->max_buffered)
+    if (size > SMALL_READ && pd_poller_buffered(connection->poller) > limits->max_buffered)
         return pd_fail(err, PD_OVERLOADED, "the daemon has no memory to spare for a frame of %zu bytes", size);
     return true;
 }
@@ -115,6 +124,7 @@ static bool keep_partial(pd_connection *connection, const uint8_t *start, size_t
     memcpy(connection->partial, start, size);
     connection->partial_size = size;
     connection->partial_wanted = wanted;
+    connection->poller->unfilled += pd_pool_footprint(connection->partial) - size;
     return true;
 }
 
@@ -150,12 +160,15 @@ static ssize_t read_rest_of_frame(pd_connection *connection)
     ssize_t got =
         pd_channel_receive(&connection->channel, block + connection->partial_size, PD_MIN(missing, BYTES_PER_TURN));
 
-    if (got > 0)
-        connection->partial_size += (size_t)got;
+    if (got <= 0)
+        return got;
+    connection->partial_size += (size_t)got;
+    connection->poller->unfilled -= (size_t)got;
     if (got == (ssize_t)missing) {
-        connection->partial = NULL;
-        deliver(connection, block, block, connection->partial_size);
+        deliver(connection, take_partial(connection), block, connection->partial_size);
         pd_pool_release(pool_of(connection), block);
+    } else if (connection->partial_size >= HELD_MAX) {
+        pd_poller_check_stalls_later(connection->poller);
     }
     return got;
 }
@@ -282,7 +295,7 @@ void pd_connection_send(pd_connection *connection, pd_outgoing *outgoing)
         connection->sent_ns = connection->poller->now_ns;
     }
     connection->last_out = outgoing;
-    connection->held_bytes += pd_pool_footprint(outgoing);
+    connection->held_bytes += outgoing->size + REPLY_OVERHEAD;
     pd_poller_mark_dirty(connection->poller, connection);
 }
 
@@ -312,6 +325,7 @@ static void send_some(pd_connection *connection)
     if (connection->first_out) {
         connection->first_out->data += sent;
         connection->first_out->size -= (size_t)sent;
+        connection->held_bytes -= (size_t)sent;
     }
 }
 
@@ -322,11 +336,16 @@ static bool is_stalling(const pd_connection *connection)
 
 bool pd_connection_check_stall(pd_connection *connection)
 {
-    if (!is_stalling(connection))
+    const pd_poller *poller = connection->poller;
+    bool is_deaf = is_stalling(connection);
+    uint64_t moved_ns = is_deaf ? connection->sent_ns : PD_MAX(connection->active_ns, connection->sent_ns);
+
+    if (!is_deaf && !(connection->partial && connection->partial_size >= HELD_MAX))
         return false;
-    if (connection->poller->now_ns - connection->sent_ns < connection->poller->limits.stall_ns)
+    if (poller->now_ns - moved_ns < poller->limits.stall_ns || (!is_deaf && is_full(connection)))
         return true;
-    pd_log_limited(PD_LOG_WARNING, "dropped %s, which does not read its replies", connection->peer.name);
+    pd_log_limited(PD_LOG_WARNING, "dropped %s, which %s", connection->peer.name,
+                   is_deaf ? "does not read its replies" : "stopped in the middle of a large request");
     pd_connection_close(connection);
     return false;
 }

@@ -107,7 +107,7 @@ void pd_connection_flush(pd_connection *connection);
 /* Takes in the requests that have come already, and closes once they are answered. */
 void pd_connection_drain(pd_connection *connection);
 
-/* Closes it if its client has long stopped reading. True if it must be checked again later. */
+/* Closes it if its client holds much memory and has long been still. True if it must be checked again later. */
 bool pd_connection_check_stall(pd_connection *connection);
 
 #endif

@@ -36,6 +36,7 @@ struct pd_poller {
 
     uint8_t *input;
     size_t input_used;
+    size_t unfilled; /* of the blocks of frames that have not all come, which costs nothing yet */
 
     pd_connection *connections, *watched, *first_dirty, *last_dirty;
     size_t connection_count, watched_count;
@@ -56,6 +57,12 @@ bool pd_poller_flush(pd_poller *poller);
 
 /* Returns when there may be something to do, or at `until_ns`. */
 void pd_poller_sleep(pd_poller *poller, uint64_t until_ns);
+
+/* The memory that requests and replies take. */
+static inline size_t pd_poller_buffered(const pd_poller *poller)
+{
+    return poller->pool->in_use - poller->unfilled;
+}
 
 /* Starts a new period of counting active connections, in which it gives away `to_shed`. */
 void pd_poller_begin_period(pd_poller *poller, uint64_t now_ns, size_t to_shed);

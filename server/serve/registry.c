@@ -129,7 +129,9 @@ bool pd_registry_install(pd_registry *registry, const char *name, pd_model_versi
         return pd_fail_memory(err);
     }
     if (version != model->version) {
-        version->number = model->version ? model->version->number + 1 : 1;
+        version->number = ++model->last_number;
+        model->last_fingerprint = version->fingerprint;
+        model->last_provenance = version->provenance;
         pd_model_version_release(model->version);
         model->version = pd_model_version_retain(version);
     }
@@ -144,9 +146,9 @@ bool pd_registry_remove(pd_registry *registry, pd_registered *model, pd_error *e
 
     if (!news)
         return false;
-    HASH_DEL(registry->by_name, model);
-    announce(registry, news, &(pd_registered){.ledger = model->ledger});
-    free_model(model);
+    pd_model_version_release(model->version);
+    model->version = NULL;
+    announce(registry, news, model);
     return true;
 }
 

@@ -13,7 +13,9 @@ typedef struct {
 
 typedef struct {
     pd_ledger *ledger;
-    pd_model_version *version;
+    pd_model_version *version; /* NULL once unloaded; the rest stays, so that a name never reuses a number */
+    uint64_t last_number, last_fingerprint;
+    pd_provenance last_provenance;
     pd_batching batching;
     pd_listing listing;
     UT_hash_handle hh;

@@ -37,12 +37,18 @@ bool pd_runner_start(pd_runner *runner, const pd_runner_setup *setup, pd_error *
     return pd_mailbox_open(&runner->mailbox, setup->loop, err);
 }
 
+void pd_runner_trim(pd_runner *runner)
+{
+    pd_memory_unmap(runner->spare_arena);
+    runner->spare_arena = (pd_bytes){0};
+}
+
 void pd_runner_stop(pd_runner *runner)
 {
     pd_tasks_leave_all(runner);
     pd_desks_clear(&runner->desks);
     pd_mailbox_close(&runner->mailbox);
-    pd_memory_unmap(runner->spare_arena);
+    pd_runner_trim(runner);
 }
 
 /* ---- Taking jobs ---- */

@@ -75,6 +75,9 @@ bool pd_runner_run(pd_runner *runner, uint64_t now_ns, bool is_idle);
 /* When pd_runner_run() next has something to do, if no job comes. */
 uint64_t pd_runner_due_ns(const pd_runner *runner);
 
+/* Gives back the memory that an outsize sample took. Not during a run. */
+void pd_runner_trim(pd_runner *runner);
+
 /* Every job must have ended. The loop must then run until it is empty. */
 void pd_runner_stop(pd_runner *runner);
 

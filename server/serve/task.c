@@ -84,8 +84,7 @@ static uint8_t *arena_for(pd_runner *runner, size_t size, pd_error *err)
     if (size <= runner->lanes[PD_LARGE].arena.size)
         return runner->lanes[PD_LARGE].arena.data;
     if (size > runner->spare_arena.size) {
-        pd_memory_unmap(runner->spare_arena);
-        runner->spare_arena = (pd_bytes){0};
+        pd_runner_trim(runner);
         pd_memory_map(size, &runner->spare_arena, err);
     }
     return runner->spare_arena.data;

@@ -39,8 +39,12 @@ static bool add_variant(pd_model_version *version, pd_bytes sampling, pd_error *
 {
     size_t count = atomic_load_explicit(&version->variant_count, memory_order_relaxed);
 
-    if (count == PD_MAX_VARIANTS)
-        return pd_fail(err, PD_OVERLOADED, "this version is already sampled in %d different ways", PD_MAX_VARIANTS - 1);
+    if (count == PD_MAX_VARIANTS ||
+        (version->options.memory_limit && count * version->size > version->options.memory_limit))
+        return pd_fail(err, PD_BAD_SETTING,
+                       "this version already has %zu heads, each with a copy of its weights; "
+                       "publish a head that changes, or give its log_std as an output",
+                       count - 1);
 
     Pd__Wire__Sampling *message = pd__wire__sampling__unpack(NULL, sampling.size, sampling.data);
     pd_variant *variant = &version->variants[count];

@@ -16,8 +16,9 @@ enum { PD_MAX_VARIANTS = 32, PD_RECENT_PLANS = 8 };
 typedef struct pd_model_version pd_model_version;
 
 typedef struct {
-    uint64_t origin;     /* a hash of the path that the model comes from */
-    uint64_t created_us; /* when this version was written */
+    uint64_t origin;         /* a hash of the path that the model comes from */
+    uint64_t created_us;     /* when this version was written */
+    uint64_t published_over; /* the fingerprint of the file's version that publishing replaced, or 0 */
 } pd_provenance;
 
 /* The network with the agent built in, for one way of calling it. */

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -405,7 +406,9 @@ START_TEST(handle_that_used_published_weights_refuses_a_restart_that_lost_them)
     ck_assert_uint_eq(published->version, 2);
     assert_predicts(rows_at(0, 2), 5);
     stop_daemon(SIGTERM);
+    ck_assert_int_eq(utimes("double.onnx", NULL), 0); /* as copying it again would */
     start_daemon("double.onnx", "served.onnx");
+    utimes("double.onnx", (struct timeval[]){{2000}, {2000}});
     assert_fails(rows_at(0, 1), PD_BAD_MODEL, "older version");
 }
 END_TEST

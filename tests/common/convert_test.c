@@ -1,6 +1,7 @@
 #include <math.h>
 
 #include "common/convert.h"
+#include "common/tensor.h"
 #include "common/util.h"
 #include "tests/support/test.h"
 
@@ -45,6 +46,34 @@ START_TEST(large_integers_stay_exact)
 }
 END_TEST
 
+START_TEST(every_pair_of_types_keeps_a_value_or_refuses_it)
+{
+    static const pd_dtype types[] = {PD_FLOAT32, PD_FLOAT64, PD_FLOAT16, PD_UINT8, PD_INT8,  PD_UINT16,
+                                     PD_INT16,   PD_INT32,   PD_INT64,   PD_BOOL,  PD_UINT64};
+    static const double values[] = {0, 1, 2, -1, 0.5, 127, 128, 255, 256, -129, 2048, 0x1p24 + 2, -0x1p40, 1 + 0x1p-30};
+
+    for (size_t pair = 0; pair < PD_COUNT(types) * PD_COUNT(types); pair++) {
+        pd_dtype from = types[pair / PD_COUNT(types)], to = types[pair % PD_COUNT(types)];
+        for (size_t i = 0; i < PD_COUNT(values); i++) {
+            uint64_t source = 0, direct = 0, by_way_of_double = 0;
+            double exact;
+
+            if (!pd_convert(&source, from, &values[i], PD_FLOAT64, 1, &err))
+                continue;
+            assert_ok(pd_convert(&exact, PD_FLOAT64, &source, from, 1, &err), err);
+
+            bool fits = pd_convert(&direct, to, &source, from, 1, &err);
+            ck_assert_int_eq(fits, pd_convert(&by_way_of_double, to, &exact, PD_FLOAT64, 1, &err));
+            ck_assert(!fits || direct == by_way_of_double);
+
+            double back;
+            assert_ok(pd_convert(&back, PD_FLOAT64, &direct, to, 1, &err), err);
+            ck_assert(!fits || pd_dtype_is_float(to) || back == exact);
+        }
+    }
+}
+END_TEST
+
 START_TEST(every_half_survives_a_round_trip)
 {
     for (uint32_t half = 0; half <= UINT16_MAX; half++) {
@@ -63,5 +92,6 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, value_converts_only_where_it_fits, 0, PD_COUNT(cases));
     tcase_add_test(tests, large_integers_stay_exact);
+    tcase_add_test(tests, every_pair_of_types_keeps_a_value_or_refuses_it);
     tcase_add_test(tests, every_half_survives_a_round_trip);
 }

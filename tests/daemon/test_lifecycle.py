@@ -167,6 +167,18 @@ def test_client_that_never_reads_is_dropped_within_bounded_memory(start_daemon, 
     assert "does not read its replies" in daemon.log()
 
 
+def test_unfinished_requests_cost_only_what_has_come_and_not_for_long(start_daemon, zoo):
+    daemon = start_daemon("--workers=1", "--max-queued-mb=64", "--stall-timeout-ms=100", zoo.files["tiny"])
+    with contextlib.ExitStack() as stack:
+        honest, *stalled = (stack.enter_context(Client(daemon.unix)) for _ in range(6))
+        for client in stalled:
+            client.socket.sendall((2**28).to_bytes(4, "little"))
+        stalled[0].socket.sendall(bytes(17 * 2**20))
+        assert honest.predict("tiny", np.zeros((5000, 4))).shape == (5000, 2)
+        assert stalled[0].receive() is None
+        eventually(lambda: connections(honest) == 5)
+
+
 def test_connection_past_the_limit_is_told_so(start_daemon, zoo):
     daemon = start_daemon("--max-connections=2", zoo.files["tiny"])
     with Client(daemon.unix) as first, Client(daemon.unix), Client(daemon.unix) as third:

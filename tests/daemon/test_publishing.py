@@ -71,6 +71,7 @@ def test_model_is_added_replaced_and_unloaded(client, zoo):
     for request in lambda: client.predict("new", [4]), lambda: client.ask(unload={"model": "new"}):
         with pytest.raises(Refused, match='no model named "new"'):
             request()
+    assert client.publish("new", file=zoo.files["tiny"].read_bytes()).version == 3
 
 
 @pytest.mark.parametrize(
@@ -154,6 +155,12 @@ def test_reload_keeps_what_was_published_until_the_file_changes(start_daemon, tm
     assert answer_after_reload() == 20
     save_affine(tmp_path / "m.onnx", 3, 0)
     assert answer_after_reload() == 3
+    with Client(daemon.unix) as client:
+        client.ask(unload={"model": "m"})
+        assert answer_after_reload() == 3
+        client.ask(unload={"model": "m"})
+        client.publish("m", file=save_affine(tmp_path / "other.onnx", 4, 0).read_bytes())
+    assert answer_after_reload() == 4
 
 
 def test_publisher_that_dies_or_meets_sigterm_harms_nothing(daemon, client, zoo):
