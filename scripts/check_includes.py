@@ -16,7 +16,6 @@ ALLOWED = {
     "server/agent": {"proto", "engine"},
     "server/import": set(),
     "server/net": {"proto"},
-    "server/agent": {"proto"},
     "server/serve": {"engine", "agent"},
     "server/api": {"proto", "net", "serve", "engine"},
     "server/daemon": {"proto", "api", "net", "serve", "engine", "agent", "import"},
