@@ -40,7 +40,14 @@ def keras_elementwise(ops, x, y, n):
             ops.round(x, 1),
             ops.log1p(x * 1e-9) * 1e9,
         ],
-        [ops.stop_gradient(x), ops.zeros_like(x), ops.ones_like(n, "float32"), ops.full_like(x, 2), ops.exp2(x)],
+        [
+            ops.stop_gradient(x),
+            ops.zeros_like(x),
+            ops.ones_like(n, "float32"),
+            ops.full_like(x, 2),
+            ops.exp2(x),
+            ops.trunc(n),
+        ],
     ]
 
 
@@ -66,6 +73,15 @@ def keras_products(ops, x, y, n):
         ops.tensordot(x, WEIGHTS, [[1, 2], [1, 0]]),
         ops.einsum("bij,bkj->bik", x, y),
         ops.einsum("...j,jk->...k", x, WEIGHTS),
+    ]
+
+
+def keras_attention(ops, x, y, n):
+    query, grouped = ops.reshape(ops.concatenate([x, y], -1), (-1, 3, 4, 2)), ops.reshape(y, (-1, 3, 2, 2))
+    options = {"bias": x[:, None, :, :3], "mask": n[:, None, :, :3] > 0, "scale": 0.3}
+    return [
+        ops.dot_product_attention(query, grouped, grouped * 2, is_causal=True),
+        ops.dot_product_attention(query, -query, query + 1, **options),
     ]
 
 
@@ -134,7 +150,8 @@ def test_python_operators(keras, judge, function):
 
 @pytest.mark.parametrize("keras", ["keras3"], indirect=True)
 @pytest.mark.parametrize(
-    "function", [keras_elementwise, keras_activations, keras_reductions, keras_products, keras_arranging]
+    "function",
+    [keras_elementwise, keras_activations, keras_reductions, keras_products, keras_attention, keras_arranging],
 )
 def test_keras_ops(keras, judge, function):
     judge.check(keras, lambda *tensors: function(keras.ops, *tensors), *MATRICES, formats=["keras"])

@@ -9,7 +9,7 @@ extern const pd_layer_type pd_model_layers[], pd_core_layers[], pd_activation_la
     pd_cell_layers[], pd_wrapper_layers[], pd_attention_layers[], pd_preprocessing_layers[], pd_image_layers[],
     pd_training_layers[], pd_tensorflow_layers[], pd_activation_functions[], pd_elementwise_functions[],
     pd_reduction_functions[], pd_product_functions[], pd_arranging_functions[], pd_indexing_functions[],
-    pd_creation_functions[], pd_pooling_functions[], pd_image_functions[];
+    pd_creation_functions[], pd_pooling_functions[], pd_attention_functions[], pd_image_functions[];
 
 typedef struct {
     const char *title;
@@ -37,11 +37,17 @@ static const family layers[] = {
 };
 
 static const family functions[] = {
-    {"Activations", pd_activation_functions}, {"Elementwise functions", pd_elementwise_functions},
-    {"Reductions", pd_reduction_functions},   {"Products", pd_product_functions},
-    {"Arranging", pd_arranging_functions},    {"Indexing", pd_indexing_functions},
-    {"New tensors", pd_creation_functions},   {"Pooling functions", pd_pooling_functions},
-    {"Image functions", pd_image_functions},  {0},
+    {"Activations", pd_activation_functions},
+    {"Elementwise functions", pd_elementwise_functions},
+    {"Reductions", pd_reduction_functions},
+    {"Products", pd_product_functions},
+    {"Arranging", pd_arranging_functions},
+    {"Indexing", pd_indexing_functions},
+    {"New tensors", pd_creation_functions},
+    {"Pooling functions", pd_pooling_functions},
+    {"Attention functions", pd_attention_functions},
+    {"Image functions", pd_image_functions},
+    {0},
 };
 
 static const pd_layer_type *find_row(const pd_layer_type *row, const char *name)

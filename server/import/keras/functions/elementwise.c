@@ -169,9 +169,9 @@ static pd_value *round_to_decimals(pd_call *call)
 
 static pd_value *truncate_towards_zero(pd_call *call)
 {
-    pd_value *x = pd_input(call);
+    pd_value *x = pd_input_as_is(call);
 
-    return pd_where(is_negative(x), pd_unary("Ceil", x), pd_unary("Floor", x));
+    return x->dtype == PD_FLOAT32 ? pd_where(is_negative(x), pd_unary("Ceil", x), pd_unary("Floor", x)) : x;
 }
 
 static pd_value *divide(pd_call *call)

@@ -16,7 +16,7 @@ static bool drops_out(pd_call *call)
     return drops;
 }
 
-/* [queries, keys]: by how many steps the query follows the key. */
+/* [queries, keys]: by how many steps the query follows the key. Both have their steps on axis 1. */
 static pd_value *lags(const pd_value *query, const pd_value *key)
 {
     return pd_sub(pd_unsqueeze(pd_range(query->builder, pd_dim(query, 1)), 1), pd_range(key->builder, pd_dim(key, 1)));
@@ -24,7 +24,7 @@ static pd_value *lags(const pd_value *query, const pd_value *key)
 
 static pd_value *causal_mask(pd_call *call, const pd_value *query, const pd_value *key)
 {
-    const bool is_causal = option(call, "use_causal_mask") || option(call, "causal");
+    const bool is_causal = option(call, "use_causal_mask") || option(call, "causal|is_causal");
 
     return is_causal ? pd_compare("GreaterOrEqual", lags(query, key), pd_scalar(call->builder, PD_INT64, 0)) : NULL;
 }
@@ -220,5 +220,33 @@ const pd_layer_type pd_attention_layers[] = {
     {"AdditiveAttention", convert_attention, declare_attention, PD_SETS_MASK, "additive"},
     {"MultiHeadAttention", convert_heads, declare_heads, PD_SETS_MASK, "multi-head"},
     {"GroupedQueryAttention|GroupQueryAttention", convert_heads, declare_heads, PD_SETS_MASK},
+    {0},
+};
+
+/* From [batch, steps, heads, features] to the heads before the steps, with as many heads as the query has. */
+static pd_value *heads_first(pd_value *x, const pd_value *query)
+{
+    pd_expect_rank(x, 4);
+    if (pd_dim(x, 2) < 1 || pd_dim(query, 2) < 1 || pd_dim(x, 3) < 1)
+        pd_refuse(pd_job_of(x), "it needs heads whose number and size the model fixes");
+    return pd_move_axis(pd_repeat(pd_float(x), 2, PD_MAX(pd_dim(query, 2) / pd_dim(x, 2), 1)), 2, 1);
+}
+
+static pd_value *dot_product_attention(pd_call *call)
+{
+    pd_value *query = pd_operand(call, 0, "query"), *key = pd_operand(call, 1, "key");
+    pd_value *mask = pd_as_value(pd_argument(call, 4, "mask"), call->builder);
+    pd_value *products = pd_matmul(heads_first(query, query), pd_move_axis(heads_first(key, query), -1, -2));
+    const double scale = pd_as_number(pd_argument(call, 5, "scale"), 1 / sqrt((double)pd_dim(key, -1)));
+    pd_value *scores = pd_add(pd_scale(products, scale), pd_as_value(pd_argument(call, 3, "bias"), call->builder));
+
+    pd_option(call, "flash_attention");
+    mask = pd_logical("And", mask ? pd_cast(mask, PD_BOOL) : NULL, causal_mask(call, query, key));
+    pd_value *weights = pd_masked_softmax(scores, PD_AXIS(3), mask);
+    return pd_move_axis(pd_matmul(weights, heads_first(pd_operand(call, 2, "value"), query)), 1, 2);
+}
+
+const pd_layer_type pd_attention_functions[] = {
+    {"dot_product_attention", dot_product_attention},
     {0},
 };
