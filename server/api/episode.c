@@ -104,12 +104,14 @@ void pd_episodes_free(pd_session *session)
 
 /* ---- Taking turns ---- */
 
-static uint64_t hash_request(const pd_frame *frame)
+static uint64_t hash_step(const pd_frame *frame, uint64_t question)
 {
-    return pd_hash(frame->data.data, frame->data.size, pd_hash(frame->reset.data, frame->reset.size, frame->begin));
+    uint64_t hash = pd_hash(frame->reset.data, frame->reset.size, question + frame->seed + (frame->begin != 0));
+
+    return pd_hash(frame->data.data, frame->data.size, hash);
 }
 
-static bool repeat_reply(const pd_request *request, pd_error *err)
+static bool repeat_reply(const pd_request *request, const Pd__Wire__Predict *predict, pd_error *err)
 {
     const pd_episode_record *episode = request->episode;
     const pd_frame reply = {
@@ -118,7 +120,7 @@ static bool repeat_reply(const pd_request *request, pd_error *err)
         .data = {episode->last_reply.data + episode->last_body_size, episode->last_data_size},
     };
 
-    if (hash_request(&request->frame) != episode->last_request)
+    if (hash_step(&request->frame, pd_predict_hash_question(predict)) != episode->last_request)
         return pd_fail(err, PD_BAD_EPISODE,
                        "step %" PRIu64
                        " was already applied, with other inputs; repeat it with those, or reset the episode",
@@ -128,12 +130,14 @@ static bool repeat_reply(const pd_request *request, pd_error *err)
 
 static void take_turn(const pd_request *request)
 {
+    bool has_last_number = request->frame.step != 0 && request->frame.step == request->episode->step;
     pd_error err;
+    const Pd__Wire__Request *message = has_last_number ? pd_request_unpack(request, &err) : NULL;
 
     request->episode->is_busy = true;
-    if (request->frame.step == 0 || request->frame.step != request->episode->step)
+    if (!message || message->kind_case != PD__WIRE__REQUEST__KIND_PREDICT)
         pd_request_serve(request);
-    else if (repeat_reply(request, &err))
+    else if (repeat_reply(request, message->predict, &err))
         pd_episode_end_turn(request);
     else
         pd_request_fail(request, &err);
@@ -260,7 +264,7 @@ void pd_episode_commit_step(const pd_request *request, const pd_form *form, cons
     episode->next_state = before;
     episode->state_layout = form->state_layout;
     episode->step = request->frame.step;
-    episode->last_request = hash_request(&request->frame);
+    episode->last_request = hash_step(&request->frame, form->question);
     episode->last_body_size = form->reply.size;
     episode->last_data_size = form->output_size;
     memcpy(mempcpy(episode->last_reply.data, form->reply.data, form->reply.size), job->output, form->output_size);

@@ -7,6 +7,29 @@
 
 #define TIMEOUT_MAX_US (UINT64_C(1) << 50) /* 35 years; keeps the arithmetic from overflowing */
 
+typedef struct {
+    ProtobufCBuffer buffer;
+    uint64_t hash;
+} hasher;
+
+static void hash_bytes(ProtobufCBuffer *buffer, size_t size, const uint8_t *bytes)
+{
+    hasher *state = PD_CONTAINER(buffer, hasher, buffer);
+
+    state->hash = pd_hash(bytes, size, state->hash);
+}
+
+uint64_t pd_predict_hash_question(const Pd__Wire__Predict *predict)
+{
+    Pd__Wire__Predict question = *predict;
+    hasher state = {{hash_bytes}};
+
+    question.timeout_us = 0;
+    question.timed = false;
+    pd__wire__predict__pack_to_buffer(&question, &state.buffer);
+    return state.hash;
+}
+
 static size_t slot_of(pd_span body)
 {
     return pd_hash(body.data, body.size, 0) % PD_FORM_SLOTS;
@@ -74,6 +97,7 @@ pd_form *pd_form_make(const pd_request *request, const Pd__Wire__Predict *predic
     form->is_timed = predict->timed;
     form->is_seeded = predict->seeded;
     form->is_step = predict->episode != NULL;
+    form->question = form->is_step ? pd_predict_hash_question(predict) : 0;
     form->rows = inputs->rows;
     form->state_size = out.state_size;
     form->state_layout = pd_hash(predict->model, strlen(predict->model), out.state_layout);

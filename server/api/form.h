@@ -16,9 +16,12 @@ struct pd_form {
     uint64_t timeout_ns; /* 0 for none */
     bool is_timed, is_seeded, is_step;
     size_t rows, state_size; /* of an episode */
-    uint64_t state_layout;
+    uint64_t state_layout, question;
     pd_route routes[];
 };
+
+/* A hash of what a Predict asks, whatever its deadline. */
+uint64_t pd_predict_hash_question(const Pd__Wire__Predict *predict);
 
 /* Both return a form that the worker's table owns. To keep it past the next call, retain it. */
 pd_form *pd_form_find(pd_session *session, pd_span body);

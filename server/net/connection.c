@@ -1,5 +1,8 @@
 #include "net/connection.h"
 
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
+
 #include "common/clock.h"
 #include "common/log.h"
 #include "net/poller.h"
@@ -329,9 +332,20 @@ static void send_some(pd_connection *connection)
     }
 }
 
+/* If the client sent anything after we closed, TCP would reset the connection and discard them. */
+static bool kernel_holds_replies(const pd_connection *connection)
+{
+    int unsent = 0;
+
+    return connection->state == PD_FINISHING && !connection->peer.is_local &&
+           ioctl(connection->channel.fd, SIOCOUTQNSD, &unsent) == 0 && unsent > 0;
+}
+
 static bool is_stalling(const pd_connection *connection)
 {
-    return connection->is_blocked && connection->state != PD_CLOSED && !pd_connection_may_read(connection);
+    if (connection->state == PD_CLOSED || pd_connection_may_read(connection))
+        return false;
+    return connection->is_blocked || kernel_holds_replies(connection);
 }
 
 bool pd_connection_check_stall(pd_connection *connection)
@@ -340,6 +354,8 @@ bool pd_connection_check_stall(pd_connection *connection)
     bool is_deaf = is_stalling(connection);
     uint64_t moved_ns = is_deaf ? connection->sent_ns : PD_MAX(connection->active_ns, connection->sent_ns);
 
+    if (connection->state == PD_FINISHING)
+        pd_poller_mark_dirty(connection->poller, connection);
     if (!is_deaf && !(connection->partial && connection->partial_size >= HELD_MAX))
         return false;
     if (poller->now_ns - moved_ns < poller->limits.stall_ns || (!is_deaf && is_full(connection)))
@@ -354,7 +370,7 @@ static void act_when_idle(pd_connection *connection)
 {
     static const pd_error stopping = {PD_UNAVAILABLE, "it is stopping"};
 
-    if (connection->state == PD_FINISHING)
+    if (connection->state == PD_FINISHING && !kernel_holds_replies(connection))
         pd_connection_close(connection);
     else if (connection->state == PD_DRAINING && !connection->partial)
         pd_connection_dismiss(connection, &stopping);

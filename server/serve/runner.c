@@ -237,14 +237,16 @@ static bool run_next_batch(pd_lane_state *lane, uint64_t now_ns)
     return true;
 }
 
-/* Nothing is read during quick batches, so their lane empties. A medium batch reads as it goes, so one is a turn. */
+/* A turn is one batch of each quick batcher, and one medium batch, which reads as it goes. */
 static bool run_lanes_before(pd_runner *runner, pd_lane end, uint64_t now_ns)
 {
-    bool ran = false;
+    const pd_batcher *batcher;
+    size_t waiting, ran = 0;
 
-    while (run_next_batch(&runner->lanes[PD_QUICK], now_ns))
-        ran = true;
-    return (end > PD_MEDIUM && run_next_batch(&runner->lanes[PD_MEDIUM], now_ns)) || ran;
+    DL_COUNT(runner->lanes[PD_QUICK].batchers, batcher, waiting);
+    while (ran < waiting && run_next_batch(&runner->lanes[PD_QUICK], now_ns))
+        ran++;
+    return (end > PD_MEDIUM && run_next_batch(&runner->lanes[PD_MEDIUM], now_ns)) || ran > 0;
 }
 
 bool pd_runner_run(pd_runner *runner, uint64_t now_ns, bool is_idle)

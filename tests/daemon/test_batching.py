@@ -66,6 +66,15 @@ def test_small_request_overtakes_a_large_one(daemon, zoo, random):
     assert_close(outputs_of(second)[0], zoo.wide(large))
 
 
+def test_backlog_of_cheap_requests_does_not_hold_up_another_model(start_daemon, zoo):
+    daemon = start_daemon("--workers=1", "--max-batch=1", zoo.files["tiny"], zoo.files["lookup"])
+    # Together they are more than one read takes, so the last is read only if the backlog pauses.
+    backlog = [prediction_frame("tiny", np.ones((1, 4), np.float32)) for _ in range(600)]
+    with Client(daemon.unix) as client:
+        client.send(*backlog, prediction_frame("lookup", [1]))
+        assert [client.receive().id for _ in range(601)].index(601) < 100
+
+
 def test_workers_share_large_requests_and_agree_bit_for_bit(start_daemon, daemon, zoo, random):
     several = start_daemon("--workers=3", zoo.files["wide"], zoo.files["lookup"])
     inputs = random.standard_normal((4, 600, 8), np.float32)

@@ -79,6 +79,7 @@ def test_repeated_step_is_answered_again_and_applied_once(client):
         (step(4, [1, 1]), "next is 3"),
         (step(1, [1, 1]), "next is 3"),
         (step(2, [9, 9]), "already applied"),
+        (step(2, [1, 2], model="lookup", state=[]), "already applied"),
         (step(3, [1, 1, 1]), "other rows"),
         (step(3, [1, 1], reset=[1]), "1 bytes"),
         (step(3, [1, 1], state=[{"input": "total", "output": "h"}]), '"next_total", "sum"'),
@@ -107,7 +108,7 @@ def test_episodes_are_bounded_and_end_with_their_connection(start_daemon, zoo):
             totals(client, 1, [1], episode=2)
             with pytest.raises(Refused, match="max_episodes"):
                 totals(watcher, 1, [1])
-            client.exchange(pb.Frame(episode=1, request={"end_episode": {}}))
+            client.exchange(pb.Frame(episode=1, step=1, request={"end_episode": {}}))
             with pytest.raises(Refused, match="not open"):
                 totals(client, 2, [1])
             assert watcher.status().episodes == 1

@@ -95,6 +95,20 @@ def test_sigterm_answers_what_was_sent_before_it(start_daemon, zoo, random):
     assert not daemon.path.exists()
 
 
+def test_drain_waits_until_a_slow_tcp_client_has_its_reply(start_daemon, zoo):
+    daemon = start_daemon(zoo.files["echo"])
+    x = np.ones((1000, 256), np.float32)
+    with Client(daemon.tcp) as client, Client(daemon.unix) as watcher:
+        client.send(prediction_frame("echo", x))
+        eventually(lambda: watcher.counts("echo").requests == 1)
+        daemon.process.terminate()
+        assert watcher.receive().id == 0
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            daemon.process.wait(0.2)
+        client.send(prediction_frame("echo", x[:1]))
+        np.testing.assert_array_equal(outputs_of(client.receive())[0], -x)
+
+
 def test_drain_gives_up_on_half_a_frame(start_daemon, zoo):
     daemon = start_daemon("--drain-timeout-ms=50", zoo.files["tiny"])
     with Client(daemon.unix) as client:
