@@ -4,6 +4,7 @@
 root=$(dirname "$(dirname "$(realpath "${BASH_SOURCE[0]}")")")
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/predictd
 venv=$cache/venv
+with_python=(-DPREDICTD_PYTHON=ON -DPython_EXECUTABLE="$venv/bin/python")
 
 export ORT_DISABLE_TELEMETRY=1 # ONNX Runtime reports to its maker otherwise
 
@@ -27,7 +28,7 @@ need_packages() {
 
 need_build_packages() {
     need_packages gcc libc6-dev cmake ninja-build pkg-config protobuf-c-compiler libprotobuf-c-dev libonnx-dev \
-        libuv1-dev libopenblas-pthread-dev librandom123-dev libyaml-dev libjson-c-dev libhdf5-dev libzip-dev \
+        libuv1-dev libopenblas-pthread-dev librandom123-dev libyaml-dev libjson-c-dev libhdf5-dev libaec-dev zlib1g-dev libzip-dev \
         libcsv-dev uthash-dev libxxhash-dev
 }
 
@@ -54,6 +55,22 @@ configure_for_tests() {
     configure "$1" -DPREDICTD_TESTS=ON -DPREDICTD_WERROR="${CI:-false}" -DCMAKE_C_COMPILER_LAUNCHER=ccache "${@:2}"
 }
 
-configure_release_for_tests() {
-    configure_for_tests "$root/build/release" -DPREDICTD_PYTHON=ON -DPython_EXECUTABLE="$venv/bin/python"
+# ONNX Runtime's wheel has the library but no header. The C API only grows, so an older header serves.
+find_onnxruntime_header() {
+    if [[ -z ${PREDICTD_ORT_INCLUDE:-} && ! -d $cache/bench/onnxruntime/include ]]; then
+        if ! command -v micromamba >/dev/null; then
+            echo "Install micromamba, or set PREDICTD_ORT_INCLUDE to the folder of onnxruntime_c_api.h" >&2
+            return 1
+        fi
+        micromamba create -qy --no-deps -p "$cache/bench/onnxruntime" -c conda-forge 'onnxruntime-cpp=*=*cpu' >&2
+    fi
+    echo "${PREDICTD_ORT_INCLUDE:-$(find "$cache/bench/onnxruntime/include" -name onnxruntime_c_api.h -printf %h)}"
+}
+
+# configure_with_benchmarks FOLDER [CMAKE_OPTION...]
+configure_with_benchmarks() {
+    local header library=("$venv"/lib/*/site-packages/onnxruntime/capi/libonnxruntime.so.*)
+
+    header=$(find_onnxruntime_header)
+    configure "$@" "${with_python[@]}" -DPREDICTD_ORT_INCLUDE="$header" -DPREDICTD_ORT_LIBRARY="${library[0]}"
 }
