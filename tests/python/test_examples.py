@@ -29,4 +29,4 @@ def test_the_recurrent_policy_learns_to_remember(monkeypatch, capsys):
     import remember
 
     remember.main()
-    assert int(re.search(r"mean return (\d+)", capsys.readouterr().out)[1]) > 150  # about 50 with no memory
+    assert int(re.search(r"mean return (\d+)", capsys.readouterr().out)[1]) > 150  # untrained, about 10

@@ -2,7 +2,6 @@
 
 #include "client/python/native/agent.h"
 #include "client/python/native/arrays.h"
-#include "client/python/native/describe.h"
 #include "common/arena.h"
 
 /* What an update points into. */
@@ -80,5 +79,5 @@ PyObject *pd_publish_on(pd_lane *lane, PyObject *args, pd_error *err)
     Py_XDECREF(kept.arrays);
     if (!info)
         return NULL;
-    return Py_BuildValue("Ny#", pd_describe_model(info), &info->identity, (Py_ssize_t)sizeof info->identity);
+    return Py_BuildValue("KKy#", info->version, info->graph, &info->identity, (Py_ssize_t)sizeof info->identity);
 }

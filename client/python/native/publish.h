@@ -4,7 +4,7 @@
 
 #include "client/python/native/lane.h"
 
-/* The caller holds the lane. Returns the new version's description and identity. */
+/* The caller holds the lane. Returns the new version's number, graph and identity. */
 PyObject *pd_publish_on(pd_lane *lane, PyObject *args, pd_error *err);
 
 #endif

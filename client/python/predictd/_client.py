@@ -150,9 +150,9 @@ class Model(_native.Model):
         initializers: new values for some of an ONNX graph's initializers, by their names in the graph.
         """
         publisher = self._client._publisher(self._name)
-        info, identity = publisher.publish(source, Hints(example, outputs), agent, vec_normalize, initializers)
-        self._adopt(identity, info.version)
-        return info.version
+        version, _, identity = publisher.publish(source, Hints(example, outputs), agent, vec_normalize, initializers)
+        self._adopt(identity, version)
+        return version
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self._client, self._name, self._identity())

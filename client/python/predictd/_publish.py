@@ -14,13 +14,13 @@ from predictd import _keras, _native
 from predictd._agent import Agent, pack_agent
 from predictd._errors import InputError, ModelError, SettingError, UnknownModelError
 from predictd._export import Export, Hints, Layout, Weights, explaining, import_file
-from predictd._info import ModelInfo, read_model
 
 _NO_WEIGHTS = Weights(())
 
 
 class Published(NamedTuple):
-    info: ModelInfo
+    version: int
+    graph: int
     identity: bytes
 
 
@@ -52,11 +52,11 @@ class Publisher:
             self._lock, self._lock_owner = threading.RLock(), os.getpid()
         if vec_normalize is not None and not _is_sb3(source):
             raise SettingError("vec_normalize= goes with a Stable-Baselines3 model; others take an Agent's normalize=")
+        if initializers is not None and source is not None:
+            raise SettingError("initializers= change the graph that is served, so they cannot go with another model")
         with self._lock:
             if source is None or isinstance(source, str | os.PathLike | bytes):
                 return self._publish_file(source, hints, agent, initializers or {})
-            if initializers is not None:
-                raise SettingError("initializers= go with a file or alone, not with a model in memory")
             if _is_sb3(source):
                 return self._publish_sb3(source, hints, agent, vec_normalize)
             if isinstance(source, Mapping | list):
@@ -65,8 +65,7 @@ class Publisher:
 
     def _send(self, file: bytes | None, weights: Weights, graph: int, agent: Agent | None) -> Published:
         values, inputs, outputs = weights
-        fields, identity = self.pool.publish(self._name, file, values, graph, pack_agent(agent), inputs, outputs)
-        return Published(read_model(fields), identity)
+        return Published(*self.pool.publish(self._name, file, values, graph, pack_agent(agent), inputs, outputs))
 
     def _publish_file(
         self, source: Any, hints: Hints, agent: Agent | None, initializers: Mapping[str, Any]
@@ -126,7 +125,7 @@ class Publisher:
         published = self._send(export.file, _NO_WEIGHTS, 0, agent)
         self._layout, self._graph, self._hints, self._sb3_agent = (
             export.layout,
-            published.info.graph,
+            published.graph,
             export.hints,
             None,
         )

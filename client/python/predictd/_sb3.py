@@ -168,7 +168,8 @@ def _make_batch(space: Any, is_channels_last: bool) -> Any:
     if not isinstance(space, spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
         raise _refuse(f"the observation space {space}")
     is_index = isinstance(space, spaces.Discrete | spaces.MultiDiscrete)
-    batch = np.zeros((2, *space.shape), np.int64 if is_index else np.uint8 if is_image_space(space) else np.float32)
+    dtype = np.int64 if is_index else np.uint8 if is_image_space(space) else np.float32
+    batch = np.zeros((2, *(space.shape or ())), dtype)
     return batch.transpose(0, 2, 3, 1).copy() if is_channels_last else batch
 
 

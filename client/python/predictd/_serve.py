@@ -63,8 +63,8 @@ def serve(
     listen: addresses besides the private socket.
     settings: the daemon's other flags, such as workers=2, window_us=20 or config="predictd.yaml".
     """
-    if len(models) == 2 and vec_normalize is None and _is_vec_normalize(models[1]):
-        models, vec_normalize = models[:1], models[1]
+    if len(models) == 2 and vec_normalize is None and _is_vec_normalize(models[-1]):
+        models, vec_normalize = models[:1], models[-1]
     if name is not None and (len(models) != 1 or isinstance(models[0], Mapping)):
         raise SettingError("name= is for a single model; name several in a dict")
 

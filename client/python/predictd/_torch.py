@@ -18,12 +18,13 @@ from predictd._export import Export, Hints, Weights, needs_example
 
 _PROBE_ROWS = 2
 _RANDOM_OPERATORS = ("Bernoulli", "Multinomial", "Random")
+_PLAIN = (int, float, str, np.generic)
 _BOOKKEEPING = frozenset(vars(torch.nn.Module())) | {"_flat_weights", "_flat_weight_refs"}
 
 
 def export(module: torch.nn.Module, given: Hints, earlier: Hints) -> Export:
     """The hints of an earlier export stand in for missing ones, if they fit."""
-    with _evaluating(module), warnings.catch_warnings(action="ignore"):
+    with _evaluating(list(module.modules())), warnings.catch_warnings(action="ignore"):
         arguments, result = _run_example(module, given.example, earlier.example)
         inherits = given.outputs is None and len(earlier.outputs or ()) == len(_leaves(result))
         outputs = earlier.outputs if inherits else given.outputs
@@ -81,6 +82,8 @@ def _map_leaves(function: Any, tree: Any) -> Any:
 
 
 def _leaves(tree: Any) -> list[torch.Tensor]:
+    if isinstance(tree, torch.Tensor):
+        return [tree]
     if isinstance(tree, tuple | list | Mapping):
         return [leaf for item in (tree.values() if isinstance(tree, Mapping) else tree) for leaf in _leaves(item)]
     return [] if tree is None else [tree]
@@ -139,16 +142,25 @@ def _name_outputs(result: Any, names: Sequence[str] | None) -> list[str]:
 
 
 @contextmanager
-def _evaluating(module: torch.nn.Module) -> Iterator[None]:
-    training = [layer for layer in module.modules() if layer.training]
-    if training:
-        module.eval()
+def _evaluating(layers: Sequence[torch.nn.Module]) -> Iterator[None]:
+    """`layers` starts with the module that holds the rest."""
+    training = [vars(layer) for layer in layers if layer.training]
+    overrides = any(type(layer).train is not torch.nn.Module.train for layer in layers)
+    if training and overrides:
+        layers[0].eval()
+    else:  # eval() takes as long as a small network does
+        for members in training:
+            members["training"] = False
     try:
         with torch.no_grad():
             yield
     finally:
-        for layer in training:
-            layer.training = True
+        if training and overrides:
+            layers[0].train()
+            for layer in layers:
+                layer.training = False
+        for members in training:
+            members["training"] = True
 
 
 # ---- New weights ----
@@ -162,7 +174,7 @@ class _Layout:
         self._twin: torch.nn.Module | None = None
         self._probe = _make_probe(module, graph, arguments)
         self._probe_arrays = tuple(map(_to_numpy, _leaves(self._probe)))
-        self._structure, tensors = _survey(module)
+        self._structure, tensors, _ = _survey(module)
         # A probe of random outputs proves nothing.
         is_random = any(node.op_type.startswith(_RANDOM_OPERATORS) for node in graph.all_nodes())
         self._is_proven = not is_random and _is_accounted_for(graph.initializers, tensors)
@@ -171,10 +183,10 @@ class _Layout:
     def read(self, network: Any) -> Weights | None:
         if not self._is_proven or not isinstance(network, torch.nn.Module):
             return None
-        structure, tensors = _survey(network)
+        structure, tensors, layers = _survey(network)
         if structure != self._structure:
             return None
-        with _evaluating(network):
+        with _evaluating(layers):
             outputs = _leaves(network(*_map_leaves(torch.clone, self._probe)))  # forward() may change its inputs
         values = tuple((name, _to_numpy(tensors[name])) for name in self._names)
         return Weights(values, self._probe_arrays, tuple(map(_to_numpy, outputs)))
@@ -197,29 +209,31 @@ class _Layout:
 
 
 def _to_numpy(tensor: torch.Tensor) -> Any:
-    return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy(force=True)
+    if tensor.is_cpu and tensor.dtype is torch.float32:
+        return tensor.data.numpy()  # quicker than force=True
+    return (tensor.float() if tensor.dtype is torch.bfloat16 else tensor).numpy(force=True)
 
 
-def _survey(module: torch.nn.Module) -> tuple[list[Any], dict[str, torch.Tensor]]:
-    """All that is known to shape the module's graph, and its parameters and buffers by name."""
+def _survey(module: torch.nn.Module) -> tuple[list[Any], dict[str, torch.Tensor], list[torch.nn.Module]]:
+    """All that is known to shape the module's graph; its parameters and buffers by name; and its layers."""
     structure: list[Any] = []
-    tensors = {}
+    tensors, layers = {}, []
     owners: dict[int, str] = {}
     for path, layer in module.named_modules(remove_duplicate=False):
-        members = vars(layer)
+        layers.append(layer)
         structure += path, type(layer), tuple(layer._forward_hooks), tuple(layer._forward_pre_hooks)
-        structure += [(key, _freeze(value)) for key, value in members.items() if key not in _BOOKKEEPING]
+        structure += [(key, _freeze(value)) for key, value in vars(layer).items() if key not in _BOOKKEEPING]
         for key, tensor in (*layer._parameters.items(), *layer._buffers.items()):
             if tensor is not None:
                 name = f"{path}.{key}" if path else key
                 tensors[name] = tensor
                 structure += name, tensor.shape, tensor.dtype, tensor.device, owners.setdefault(id(tensor), name)
-    return structure, tensors
+    return structure, tensors, layers
 
 
 def _freeze(value: object) -> object:
     """An attribute such as a temperature, which the exporter writes into the graph. The probe covers other kinds."""
-    if isinstance(value, int | float | str | np.generic):
+    if isinstance(value, _PLAIN):
         return value
     if isinstance(value, tuple | list):
         return tuple(map(_freeze, value))
