@@ -21,8 +21,8 @@ PyObject *pd_read_head(PyObject *value, pd_head *head);
 bool pd_read_agent(PyObject *fields, pd_whole_agent *whole);
 
 /* For the "O&" format. The first sets a pd_sampling's `seeded` and `seed`; the second fills a pd_state_pairs. */
-int pd_parse_seed(PyObject *seed, void *sampling);
-int pd_parse_state(PyObject *fields, void *state);
+int pd_parse_seed(PyObject *seed, void *result);
+int pd_parse_state(PyObject *fields, void *result);
 
 /* The size of a tuple with one item for each of some inputs or outputs, or -1. */
 Py_ssize_t pd_count_ports(PyObject *tuple);
