@@ -1,5 +1,7 @@
 """Elementwise operators, on shapes that broadcast in every way."""
 
+import math
+
 import numpy as np
 import pytest
 from engine.graphs import Graph, check, floats
@@ -21,6 +23,12 @@ def test_unary_functions(engine, isa):
     g = Graph()
     x = g.input([3, 37])
     check(engine, g.model(*(getattr(g, op)(x) for op in UNARY)), floats(3, 37) * 2, isa=isa)
+
+
+def test_erfc_as_tf2onnx_writes_it(engine):
+    g, x = Graph(), np.float32([-3, -0.5, 0, 1, 6])
+    model = g.model(g.Erfc(g.input([5])))
+    np.testing.assert_allclose(engine.run(model, [x])[0], [math.erfc(each) for each in x], rtol=1e-6)
 
 
 def test_attributes_of_activations(engine):

@@ -151,11 +151,11 @@ static float sign(float x)
 }
 
 /* The functions that networks seldom use, and that have no vector kernel. */
-enum { ACOS, ACOSH, ASIN, ASINH, ATAN, ATANH, CEIL, COSH, EXPM1, FLOOR, LOG1P, ROUND, SIGN, SINH, TAN };
+enum { ACOS, ACOSH, ASIN, ASINH, ATAN, ATANH, CEIL, COSH, ERFC, EXPM1, FLOOR, LOG1P, ROUND, SIGN, SINH, TAN };
 static float (*const functions[])(float) = {
-    [ACOS] = acosf,   [ACOSH] = acoshf, [ASIN] = asinf, [ASINH] = asinhf, [ATAN] = atanf,
-    [ATANH] = atanhf, [CEIL] = ceilf,   [COSH] = coshf, [EXPM1] = expm1f, [FLOOR] = floorf,
-    [LOG1P] = log1pf, [ROUND] = rintf,  [SIGN] = sign,  [SINH] = sinhf,   [TAN] = tanf,
+    [ACOS] = acosf,  [ACOSH] = acoshf, [ASIN] = asinf, [ASINH] = asinhf, [ATAN] = atanf,   [ATANH] = atanhf,
+    [CEIL] = ceilf,  [COSH] = coshf,   [ERFC] = erfcf, [EXPM1] = expm1f, [FLOOR] = floorf, [LOG1P] = log1pf,
+    [ROUND] = rintf, [SIGN] = sign,    [SINH] = sinhf, [TAN] = tanf,
 };
 
 static bool function_line(const pd_walk *walk, const pd_line *line, pd_error *err)
@@ -243,6 +243,8 @@ const pd_op pd_unary_ops[] = {
     FLOAT_OP("Atanh", compile_function, ATANH),
     FLOAT_OP("Ceil", compile_function, CEIL),
     FLOAT_OP("Cosh", compile_function, COSH),
+    {"Erfc", 1, 1, 1, compile_function, .flags = PD_OP_FLOAT_ONLY | PD_OP_ELEMENTWISE, ERFC,
+     .note = "Not part of ONNX, but tf2onnx writes it for TensorFlow's GELU."},
     FLOAT_OP("Expm1", compile_function, EXPM1),
     {"Log1p", 1, 1, 1, compile_log1p, .flags = PD_OP_FLOAT_ONLY | PD_OP_ELEMENTWISE, LOG1P,
      .note = "Not in a model with a float64 input."},
