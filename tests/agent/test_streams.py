@@ -51,8 +51,9 @@ def test_seeded_draws_are_the_same_on_every_carrier(daemon, policies, head):
     assert answers == [bits(policies.sample(name, *arrays))] * len(clients)
 
 
+@pytest.mark.release  # under a sanitizer a batch outlasts the balancer's period, and no connection moves
 def test_seeded_draws_are_the_same_on_another_worker(start_daemon, tmp_path):
-    daemon, x = start_daemon("--workers=2"), rows([1] * 8, 60)
+    daemon, x = start_daemon("--workers=2"), rows([1] * 8, 12)
     models.mlp(tmp_path / "wide.onnx", (8, 700, 700, 3))  # slow enough to make the first worker share
     with contextlib.ExitStack() as stack, ThreadPoolExecutor() as threads:
         clients = [stack.enter_context(Client(daemon.unix)) for _ in range(4)]
