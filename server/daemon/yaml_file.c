@@ -103,6 +103,10 @@ static bool fail_syntax(pd_yaml *in, const yaml_parser_t *parser, pd_bytes text,
         pd_error_append(err, "; save the file as UTF-8");
     else if (parser->error == YAML_SCANNER_ERROR && memchr(text.data, '\t', text.size))
         pd_error_append(err, "; YAML is indented with spaces, not tabs");
+    else if (memmem(text.data, text.size, "\u00A0", 2))
+        pd_error_append(err, "; the file has a no-break space, which YAML does not take for a space");
+    else if (memmem(text.data, text.size, "```", 3))
+        pd_error_append(err, "; remove the ``` lines");
     return false;
 }
 

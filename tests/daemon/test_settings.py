@@ -52,6 +52,8 @@ def check(build, tmp_path):
         ("workers: 1\n\nworkers: 2", 3, "line 1 too"),
         ("models:\n - a.onnx", 2, "by name"),
         ("models:\n\ta: a.onnx", 2, "not tabs"),
+        ("workers:\xa01\nwait: auto", 2, "no-break space"),
+        ("```yaml\nworkers: 1\n```", 1, "remove the ```"),
         ("workers: 1\n---\nworkers: 2", 3, "second document"),
         ("models: &m {a: *m}", 1, 'unknown key "a"'),
         ("[" * 500_000, 1, "nested"),
