@@ -124,7 +124,7 @@ static bool read_result(pd_client *client, pd_slot *slot, pd_error *err)
         *err = client->link.loss;
         return false;
     }
-    if (!pd_reply_form_read(slot->site, reply->body, &slot->data, err))
+    if (!pd_reply_form_read(slot, err))
         return false;
 
     /* The result keeps a buffer that no later reply is read into, so it can be the next call's input. */

@@ -54,8 +54,8 @@ pd_ticket pd_call_submit(pd_call_site *site, const pd_call *call, pd_error *err)
 bool pd_request_form_fill(pd_call_site *site, const pd_tensor inputs[], size_t count, bool is_masked, pd_frame *frame,
                           pd_error *err);
 
-/* Points the form's outputs into `data`, which holds the reply's. */
-bool pd_reply_form_read(pd_call_site *site, pd_span body, pd_buffer *data, pd_error *err);
+/* Points the form's outputs of the slot's call site into its data. */
+bool pd_reply_form_read(pd_slot *slot, pd_error *err);
 
 /* In episode.c: around each step. */
 bool pd_episode_fill_frame(pd_episode *episode, pd_frame *frame, pd_error *err);

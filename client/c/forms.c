@@ -100,7 +100,7 @@ static bool read_outputs(const Pd__Wire__Prediction *prediction, pd_reply_form *
     return true;
 }
 
-static bool make_reply_form(pd_call_site *site, pd_span body, pd_error *err)
+static bool make_reply_form(pd_call_site *site, pd_span body, pd_ticket ticket, pd_error *err)
 {
     Pd__Wire__Reply *reply = pd_reply_unpack(body, PD__WIRE__REPLY__KIND_PREDICTION, err);
 
@@ -109,7 +109,7 @@ static bool make_reply_form(pd_call_site *site, pd_span body, pd_error *err)
     site->reply.body.size = 0;
 
     bool ok = read_outputs(reply->prediction, &site->reply, err) && pd_buffer_assign(&site->reply.body, body, err);
-    if (ok)
+    if (ok && ticket > site->model->client->link.tickets_before) /* an earlier daemon numbered its versions otherwise */
         pd_model_follow(site->model, reply->prediction);
     pd_reply_free(reply);
     return ok;
@@ -134,11 +134,15 @@ static bool place_outputs(pd_reply_form *form, pd_buffer *data, pd_error *err)
     return true;
 }
 
-bool pd_reply_form_read(pd_call_site *site, pd_span body, pd_buffer *data, pd_error *err)
+bool pd_reply_form_read(pd_slot *slot, pd_error *err)
 {
+    pd_call_site *site = slot->site;
+    const pd_span body = slot->reply.body;
+    pd_buffer *data = &slot->data;
     pd_reply_form *form = &site->reply;
 
-    if (!(form->body.size && pd_span_equal(body, pd_buffer_span(&form->body))) && !make_reply_form(site, body, err))
+    if (!(form->body.size && pd_span_equal(body, pd_buffer_span(&form->body))) &&
+        !make_reply_form(site, body, slot->ticket, err))
         return false;
     if (data->size != form->data_size)
         return pd_fail(err, PD_PROTOCOL, "the daemon's reply has %zu bytes of data, not %zu", data->size,

@@ -50,7 +50,7 @@ __attribute__((cold)) static void lose(pd_link *link, const char *how)
     pd_error reason;
 
     pd_fail(&reason, PD_UNAVAILABLE, "the connection to %s %s", link->address.text, how);
-    pd_link_drop(link, &reason);
+    pd_link_drop(link, link->farewell.code ? &link->farewell : &reason);
 }
 
 bool pd_link_is_up(pd_link *link)
@@ -70,10 +70,12 @@ static bool file_reply(pd_link *link, const uint8_t *bytes, pd_error *err)
         return false;
     if (reply.id != 0)
         return pd_tickets_answer(&link->tickets, &reply, err);
-    pd_fail(err, PD_PROTOCOL, "no reason given");
-    pd_reply_free(pd_reply_unpack(reply.body, PD__WIRE__REPLY__KIND__NOT_SET, err));
-    pd_error_prefix(err, "the daemon closed the connection");
-    return false;
+
+    /* The replies that it still owes follow its reason. */
+    pd_fail(&link->farewell, PD_PROTOCOL, "no reason given");
+    pd_reply_free(pd_reply_unpack(reply.body, PD__WIRE__REPLY__KIND__NOT_SET, &link->farewell));
+    pd_error_prefix(&link->farewell, "the daemon closed the connection");
+    return true;
 }
 
 static bool file_replies(pd_link *link, pd_error *err)
@@ -332,6 +334,8 @@ bool pd_link_connect(pd_link *link, pd_patience *patience, pd_error *err)
     link->channel = (pd_channel){.fd = fd};
     link->forks = forks;
     link->generation++;
+    link->farewell.code = PD_OK;
+    link->tickets_before = link->tickets.last;
     return true;
 }
 
@@ -380,6 +384,8 @@ bool pd_link_poll(pd_link *link)
 
 void pd_link_free(pd_link *link)
 {
+    if (pd_link_is_up(link)) /* a forked child may hold the socket open too */
+        shutdown(link->channel.fd, SHUT_RDWR);
     pd_channel_close(&link->channel);
     pd_tickets_free(&link->tickets);
     free(link->received.data);

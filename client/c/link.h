@@ -19,7 +19,9 @@ typedef struct {
     uint64_t generation; /* counts connections */
     bool expects_rings;
     uint64_t checked_ns;
-    pd_error loss; /* why the last connection ended */
+    pd_ticket tickets_before; /* the last of those that went to earlier connections */
+    pd_error farewell;        /* the daemon's reason for closing this one, if it has given one */
+    pd_error loss;            /* why the last connection ended */
     pd_address address;
 } pd_link;
 

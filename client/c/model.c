@@ -95,13 +95,12 @@ static bool check_succeeds(const pd_model_info *found, const pd_identity *known,
 
     if (now->fingerprint == known->fingerprint)
         return true;
-    if (now->origin != known->origin || now->ports != known->ports)
+    if (now->origin != known->origin || (known->ports && now->ports != known->ports))
         return pd_fail(err, PD_BAD_MODEL, "\"%s\" now names a different model than this handle knew; open it again",
                        found->name);
 
     /* A file that is merely copied again has a later time, and the same old weights. */
-    if (now->fingerprint == known->published_over || now->created_us < known->created_us ||
-        (now->created_us == known->created_us && known->fingerprint))
+    if (now->fingerprint == known->published_over || now->created_us <= known->created_us)
         return pd_fail(err, PD_BAD_MODEL,
                        "the daemon now serves an older version of \"%s\" than this handle has used; "
                        "publish the newer one again, or open the model afresh",
@@ -132,7 +131,8 @@ void pd_model_follow(pd_model *model, const Pd__Wire__Prediction *prediction)
     model->info.version = prediction->version;
     model->info.identity.created_us = prediction->created_us;
     model->info.identity.published_over = prediction->published_over;
-    model->info.identity.fingerprint = 0; /* a reply does not say */
+    model->info.identity.fingerprint = prediction->fingerprint;
+    model->info.identity.ports = 0; /* a reply does not say */
 }
 
 bool pd_model_refresh(pd_model *model, pd_error *err)

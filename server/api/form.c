@@ -80,6 +80,7 @@ pd_form *pd_form_make(const pd_request *request, const Pd__Wire__Predict *predic
     prediction.n_outputs = out.list.count;
     prediction.outputs = out.list.pointers;
     prediction.version = station->desk->version->number;
+    prediction.fingerprint = station->desk->version->fingerprint;
     prediction.created_us = station->desk->version->provenance.created_us;
     prediction.published_over = station->desk->version->provenance.published_over;
 

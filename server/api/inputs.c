@@ -34,6 +34,10 @@ static bool pair_state(pd_inputs *inputs, const Pd__Wire__Episode *episode, cons
         return pd_fail(err, PD_BAD_EPISODE, "it keeps state from step to step, so call it in an episode");
     if (episode && episode->n_state > 0 && version->state_count > 0)
         return pd_fail(err, PD_BAD_SETTING, "it pairs its own state, so the episode must not");
+    if (episode && episode->n_state == 0 && version->state_count == 0)
+        return pd_fail(
+            err, PD_BAD_EPISODE,
+            "it has no state for an episode to keep; pair its state inputs and outputs, or in Keras use stateful=True");
     inputs->rows = episode ? PD_MAX(episode->rows, 1) : 1;
     if (episode && episode->n_state > 0)
         return pd_ports_pair(&inputs->ports, signature, episode->state, episode->n_state, err);

@@ -13,6 +13,8 @@
 #include "common/tensor.h"
 #include "daemon/update.h"
 
+enum { LOADS_AT_ONCE = 3 }; /* of the pool's four threads, one stays free to compile plans */
+
 typedef struct pd_loading pd_loading;
 
 typedef struct {
@@ -31,7 +33,8 @@ struct pd_loading {
     pd_registry *registry;
     pd_loaded_fn *done;
     void *context;
-    size_t count, unfinished;
+    uv_loop_t *loop;
+    size_t count, started, unfinished;
     pd_load loads[];
 };
 
@@ -90,9 +93,9 @@ static bool make_version(pd_load *load, const pd_version_source *source)
         .options = pd_hash(options, sizeof options, 0),
         .agent = pd_hash(source->agent.data, source->agent.size, 0),
     };
-    if (!source->predecessor || load->listing.file != load->known->listing.file)
+    if (!load->known || load->listing.file != load->known->listing.file)
         load->version = pd_model_version_make(source, &load->failure);
-    else if (memcmp(&load->listing, &load->known->listing, sizeof load->listing) != 0)
+    else if (source->predecessor && memcmp(&load->listing, &load->known->listing, sizeof load->listing) != 0)
         load->version = remake_present(load, *source, &load->failure);
     else
         return true;
@@ -137,9 +140,9 @@ static void log_loaded(const pd_load *load)
 static bool install(pd_registry *registry, const pd_load *load, pd_error *err)
 {
     const pd_batching batching = pd_batching_of(load->model);
+    pd_model_version *version = load->version ? load->version : load->known->version; /* none if it stays unloaded */
 
-    if (!pd_registry_install(registry, load->model->name, load->version ? load->version : load->known->version,
-                             &batching, err))
+    if (version && !pd_registry_install(registry, load->model->name, version, &batching, err))
         return false;
     pd_registry_find(registry, load->model->name)->listing = load->listing;
     if (load->version)
@@ -195,10 +198,19 @@ static void conclude(pd_loading *loading)
     malloc_trim(0); /* loading takes several times the memory that it keeps */
 }
 
+static void after_loading_one(uv_work_t *work, int status);
+
+static void start_another(pd_loading *loading)
+{
+    if (loading->started < loading->count)
+        uv_queue_work(loading->loop, &loading->loads[loading->started++].work, load_one, after_loading_one);
+}
+
 static void after_loading_one(uv_work_t *work, int status)
 {
     pd_loading *loading = PD_CONTAINER(work, pd_load, work)->loading;
 
+    start_another(loading);
     if (--loading->unfinished == 0)
         conclude(loading);
 }
@@ -217,12 +229,13 @@ void pd_load_models(uv_loop_t *loop, const pd_settings *settings, pd_registry *r
         done(context, false);
         return;
     }
-    *loading = (pd_loading){settings, registry, done, context, .unfinished = count};
+    *loading = (pd_loading){settings, registry, done, context, loop, .unfinished = count};
     DL_FOREACH (settings->models, model) {
         pd_load *load = &loading->loads[loading->count++];
         *load = (pd_load){.loading = loading, .model = model, .known = pd_registry_find(registry, model->name)};
-        uv_queue_work(loop, &load->work, load_one, after_loading_one);
     }
+    for (int i = 0; i < LOADS_AT_ONCE; i++)
+        start_another(loading);
     if (count == 0)
         conclude(loading);
 }

@@ -25,13 +25,22 @@ bool pd_check_model_name(const char *name, pd_error *err)
     return true;
 }
 
-pd_model_settings *pd_settings_model(pd_settings *settings, const char *name, pd_error *err)
+pd_model_settings *pd_settings_find_model(const pd_settings *settings, const char *name)
 {
     pd_model_settings *model;
 
     DL_FOREACH (settings->models, model)
         if (strcmp(model->name, name) == 0)
-            return model;
+            break;
+    return model;
+}
+
+pd_model_settings *pd_settings_model(pd_settings *settings, const char *name, pd_error *err)
+{
+    pd_model_settings *model = pd_settings_find_model(settings, name);
+
+    if (model)
+        return model;
     if (!pd_check_model_name(name, err))
         return NULL;
     model = pd_arena_copy(&settings->arena, &settings->model_defaults, sizeof *model, err);

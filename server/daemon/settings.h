@@ -61,6 +61,8 @@ pd_settings *pd_settings_load(const pd_flags *flags, pd_error *err);
 /* Accepts NULL. */
 void pd_settings_free(pd_settings *settings);
 
+pd_model_settings *pd_settings_find_model(const pd_settings *settings, const char *name);
+
 /* The model of that name, added with the defaults if it is new. */
 pd_model_settings *pd_settings_model(pd_settings *settings, const char *name, pd_error *err);
 

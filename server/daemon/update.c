@@ -35,15 +35,16 @@ static bool make_onnx(const Pd__Wire__Update *update, const pd_model_version *pr
 static pd_model_version *make_version(const Pd__Wire__Update *update, const pd_version_source *basis,
                                       const pd_import_limits *limits, pd_error *err)
 {
-    const pd_model_version *present = basis->predecessor;
     pd_version_source source = *basis;
     pd_model_version *version = NULL;
+    pd_bytes agent = {0};
 
-    if (make_onnx(update, present, limits, &source.onnx, err) &&
-        pd_agent_pack(update->agent || !present ? update->agent : present->agent, &source.agent, err))
+    if (make_onnx(update, basis->predecessor, limits, &source.onnx, err) && pd_agent_pack(update->agent, &agent, err)) {
+        source.agent = update->agent ? agent : basis->agent;
         version = pd_model_version_make(&source, err);
+    }
     free(source.onnx.data);
-    free(source.agent.data);
+    free(agent.data);
     return version;
 }
 

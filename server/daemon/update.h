@@ -8,7 +8,7 @@
 #include "proto/frame.h"
 #include "serve/version.h"
 
-/* `basis` has the options, the provenance and the predecessor, if there is one. The result has one reference. */
+/* `basis` has all but the ONNX; its agent stays unless the update has one. The result has one reference. */
 pd_model_version *pd_update_apply(pd_span packed_update, const pd_version_source *basis, const pd_import_limits *limits,
                                   pd_error *err);
 

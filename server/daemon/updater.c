@@ -1,6 +1,7 @@
 #include "daemon/updater.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <utlist.h>
 
 #include "common/hash.h"
@@ -92,10 +93,10 @@ static void after_making_version(uv_work_t *work, int status)
         pd_log_limited(PD_LOG_INFO, "%s published \"%s\", version %" PRIu64, change->peer->name, change->model,
                        updater->version->number);
     pd_model_version_release(updater->version);
+    free(updater->basis.agent.data);
     conclude_change(updater, ok);
 }
 
-/* Later than the version before, whatever the clock says, so that a client can tell if a restart loses it. */
 static pd_provenance provenance_after(const pd_registered *known, const char *name)
 {
     uv_timeval64_t now;
@@ -107,26 +108,27 @@ static pd_provenance provenance_after(const pd_registered *known, const char *na
         return (pd_provenance){pd_hash(name, strlen(name), 0), now_us};
 
     const pd_provenance *last = &known->last_provenance;
-    return (pd_provenance){last->origin, PD_MAX(now_us, last->created_us + 1),
+    return (pd_provenance){last->origin, now_us,
                            last->published_over || !known->listing.file ? last->published_over
                                                                         : known->last_fingerprint};
 }
 
 static void start_publishing(pd_updater *updater, const char *name, const pd_registered *known)
 {
+    const pd_model_settings *settings = pd_settings_find_model(updater->settings, name);
     pd_model_version *present = known ? known->version : NULL;
 
-    if (!pd_check_model_name(name, &updater->failure)) {
-        conclude_change(updater, false);
-        return;
-    }
+    settings = settings ? settings : &updater->settings->model_defaults;
     updater->basis = (pd_version_source){
-        .options =
-            present ? present->options : pd_engine_options_of(updater->settings, &updater->settings->model_defaults),
+        .options = present ? present->options : pd_engine_options_of(updater->settings, settings),
         .provenance = provenance_after(known, name),
         .predecessor = present,
     };
-    uv_queue_work(updater->loop, &updater->work, make_version, after_making_version);
+    if (pd_check_model_name(name, &updater->failure) &&
+        pd_agent_pack(present ? present->agent : settings->agent, &updater->basis.agent, &updater->failure))
+        uv_queue_work(updater->loop, &updater->work, make_version, after_making_version);
+    else
+        conclude_change(updater, false);
 }
 
 static void start_change(pd_updater *updater)

@@ -37,6 +37,17 @@ bool pd_connection_may_read(const pd_connection *connection)
     return takes_requests(connection) && !is_full(connection);
 }
 
+/* Then a client that is stuck loses its connection however little it holds. */
+static bool memory_is_short(const pd_connection *connection)
+{
+    return pd_poller_buffered(connection->poller) > connection->poller->limits.max_buffered / 2;
+}
+
+static bool holds_costly_partial(const pd_connection *connection)
+{
+    return connection->partial && (connection->partial_size >= HELD_MAX || memory_is_short(connection));
+}
+
 /* ---- Closing ---- */
 
 static void on_handle_closed(uv_handle_t *handle)
@@ -158,6 +169,7 @@ static ssize_t read_new_frames(pd_connection *connection)
 
 static ssize_t read_rest_of_frame(pd_connection *connection)
 {
+    pd_error err;
     uint8_t *block = connection->partial;
     size_t missing = connection->partial_wanted - connection->partial_size;
     ssize_t got =
@@ -170,7 +182,10 @@ static ssize_t read_rest_of_frame(pd_connection *connection)
     if (got == (ssize_t)missing) {
         deliver(connection, take_partial(connection), block, connection->partial_size);
         pd_pool_release(pool_of(connection), block);
-    } else if (connection->partial_size >= HELD_MAX) {
+    } else if (!check_frame_size(connection, connection->partial_wanted, &err)) {
+        pd_pool_release(pool_of(connection), take_partial(connection));
+        pd_connection_dismiss(connection, &err);
+    } else if (holds_costly_partial(connection)) {
         pd_poller_check_stalls_later(connection->poller);
     }
     return got;
@@ -343,7 +358,7 @@ static bool kernel_holds_replies(const pd_connection *connection)
 
 static bool is_stalling(const pd_connection *connection)
 {
-    if (connection->state == PD_CLOSED || pd_connection_may_read(connection))
+    if (connection->state == PD_CLOSED || (pd_connection_may_read(connection) && !memory_is_short(connection)))
         return false;
     return connection->is_blocked || kernel_holds_replies(connection);
 }
@@ -356,7 +371,7 @@ bool pd_connection_check_stall(pd_connection *connection)
 
     if (connection->state == PD_FINISHING)
         pd_poller_mark_dirty(connection->poller, connection);
-    if (!is_deaf && !(connection->partial && connection->partial_size >= HELD_MAX))
+    if (!is_deaf && !holds_costly_partial(connection))
         return false;
     if (poller->now_ns - moved_ns < poller->limits.stall_ns || (!is_deaf && is_full(connection)))
         return true;

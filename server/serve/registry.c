@@ -130,6 +130,10 @@ bool pd_registry_install(pd_registry *registry, const char *name, pd_model_versi
     }
     if (version != model->version) {
         version->number = ++model->last_number;
+        /* Whatever the clock or the file says, so that clients can tell which came later. */
+        if (version->number > 1)
+            version->provenance.created_us =
+                PD_MAX(version->provenance.created_us, model->last_provenance.created_us + 1);
         model->last_fingerprint = version->fingerprint;
         model->last_provenance = version->provenance;
         pd_model_version_release(model->version);

@@ -106,15 +106,18 @@ static void pause_run(void *context)
     pd_lane_state *lane = context;
     pd_runner *runner = lane->runner;
     uint64_t now_ns = pd_now_ns();
+    bool may_be_long = now_ns >= lane->next_long_pause_ns;
 
     if (now_ns < lane->next_pause_ns)
         return;
     runner->io.read(runner->io.context, now_ns);
-    run_lanes_before(runner, lane->lane, now_ns);
+    run_lanes_before(runner, may_be_long ? lane->lane : PD_MEDIUM, now_ns);
     runner->io.flush(runner->io.context);
 
     uint64_t resumed_ns = pd_now_ns();
     lane->next_pause_ns = resumed_ns + PD_MIN(PD_MAX(resumed_ns - now_ns, STRETCH_MIN_NS), STRETCH_MAX_NS);
+    if (may_be_long) /* so that medium batches leave a large job a quarter of the time */
+        lane->next_long_pause_ns = resumed_ns + (resumed_ns - now_ns) / 3;
 }
 
 bool pd_runner_compute(pd_runner *runner, pd_lane lane, const pd_station *station, pd_run *run, pd_error *err)

@@ -32,7 +32,7 @@ typedef struct {
     pd_lane lane;
     pd_bytes arena;
     pd_batcher *batchers; /* those that have jobs, next in turn first */
-    uint64_t next_pause_ns;
+    uint64_t next_pause_ns, next_long_pause_ns;
 } pd_lane_state;
 
 struct pd_runner {

@@ -30,8 +30,15 @@ static bool add_pair(pd_ports *ports, const Pd__Wire__StatePair *pair, pd_error 
         return false;
     if (all->inputs[input].any_rank)
         return pd_fail(err, PD_BAD_SETTING, "state input \"%s\" declares no shape", pair->input);
-    ports->state_inputs[ports->state_count] = input;
-    ports->state_outputs[ports->state_count++] = output;
+
+    /* In the order of the inputs, so that listing the pairs differently does not move a live state. */
+    size_t place = ports->state_count++;
+    for (; place > 0 && ports->state_inputs[place - 1] > input; place--) {
+        ports->state_inputs[place] = ports->state_inputs[place - 1];
+        ports->state_outputs[place] = ports->state_outputs[place - 1];
+    }
+    ports->state_inputs[place] = input;
+    ports->state_outputs[place] = output;
     return true;
 }
 

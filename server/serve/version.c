@@ -35,30 +35,36 @@ const pd_variant *pd_model_version_find_variant(const pd_model_version *version,
     return NULL;
 }
 
+static bool check_room(const pd_model_version *version, size_t count, const Pd__Wire__Sampling *sampling, pd_error *err)
+{
+    size_t limit = version->options.memory_limit ? version->options.memory_limit : SIZE_MAX;
+
+    /* The model's own head, masked or not and deterministic or not, always has room. */
+    if (sampling->head ? count < PD_MAX_VARIANTS - 4 && count * version->size <= limit : count < PD_MAX_VARIANTS)
+        return true;
+    return pd_fail(err, PD_BAD_SETTING,
+                   "this version already has %zu heads, each with a copy of its weights; "
+                   "publish a head that changes, or give its log_std as an output",
+                   count - 1);
+}
+
 static bool add_variant(pd_model_version *version, pd_bytes sampling, pd_error *err)
 {
     size_t count = atomic_load_explicit(&version->variant_count, memory_order_relaxed);
-
-    if (count == PD_MAX_VARIANTS ||
-        (version->options.memory_limit && count * version->size > version->options.memory_limit))
-        return pd_fail(err, PD_BAD_SETTING,
-                       "this version already has %zu heads, each with a copy of its weights; "
-                       "publish a head that changes, or give its log_std as an output",
-                       count - 1);
-
     Pd__Wire__Sampling *message = pd__wire__sampling__unpack(NULL, sampling.size, sampling.data);
-    pd_variant *variant = &version->variants[count];
+
     if (!message)
         return pd_fail_memory(err);
-    variant->network = build_network(version, message, err);
+
+    pd_network *network = check_room(version, count, message, err) ? build_network(version, message, err) : NULL;
     pd__wire__sampling__free_unpacked(message, NULL);
-    if (!variant->network)
-        return false;
-    variant->sampling = (pd_bytes){pd_arena_copy(&version->arena, sampling.data, sampling.size, err), sampling.size};
-    if (!variant->sampling.data) {
-        pd_network_free(variant->network);
+
+    uint8_t *key = network ? pd_arena_copy(&version->arena, sampling.data, sampling.size, err) : NULL;
+    if (!key) {
+        pd_network_free(network);
         return false;
     }
+    version->variants[count] = (pd_variant){{key, sampling.size}, network};
     atomic_store_explicit(&version->variant_count, count + 1, memory_order_release);
     return true;
 }

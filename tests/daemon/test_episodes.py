@@ -84,6 +84,7 @@ def test_repeated_step_is_answered_again_and_applied_once(client):
         (step(3, [1, 1], reset=[1]), "1 bytes"),
         (step(3, [1, 1], state=[{"input": "total", "output": "h"}]), '"next_total", "sum"'),
         (step(3, [1, 1], state=PAIRS * 2), "twice"),
+        (step(3, [1, 1], model="lookup", state=[]), "no state"),
         (step(3, [1, 1], model="absent"), "absent"),
         (step(3, [1, 1], episode=2), "not open"),
         (step(3, [1, 1], episode=0), "Frame.episode"),
@@ -96,6 +97,19 @@ def test_refused_step_leaves_the_state_as_it_was(client, frame, words):
     with pytest.raises(Refused, match=words):
         client.exchange(frame)
     assert totals(client, 3, [1, 2]) == [3, 6]
+
+
+def test_order_of_the_pairs_does_not_matter(start_daemon, tmp_path):
+    nodes = [
+        helper.make_node("Add", ["h", "x"], ["next_h"]),
+        helper.make_node("Sub", ["c", "x"], ["next_c"]),
+        helper.make_node("Identity", ["next_h"], ["sum"]),
+    ]
+    ports = [port(name, ["N"]) for name in ("x", "h", "c", "sum", "next_h", "next_c")]
+    pairs = [{"input": "h", "output": "next_h"}, {"input": "c", "output": "next_c"}]
+    with Client(start_daemon(models.save(tmp_path / "adder.onnx", nodes, ports[:3], ports[3:])).unix) as client:
+        assert totals(client, 1, [3], state=pairs) == [3]
+        assert totals(client, 2, [1], state=pairs[::-1]) == [4]
 
 
 def test_episodes_are_bounded_and_end_with_their_connection(start_daemon, zoo):

@@ -193,6 +193,22 @@ def test_unfinished_requests_cost_only_what_has_come_and_not_for_long(start_daem
         eventually(lambda: connections(honest) == 5)
 
 
+def test_stuck_clients_cannot_hold_the_queue_for_ever(start_daemon, zoo):
+    daemon = start_daemon("--workers=1", "--max-queued-mb=8", "--stall-timeout-ms=100", zoo.files["echo"])
+    x = np.ones((1000, 256), np.float32)
+    with contextlib.ExitStack() as stack:
+        honest, *stuck = (stack.enter_context(Client(daemon.unix)) for _ in range(12))
+        for client in stuck:
+            client.send(prediction_frame("echo", x))
+
+        def is_served():
+            honest.send(prediction_frame("echo", x))
+            return honest.receive().reply.HasField("prediction")
+
+        eventually(lambda: "does not read its replies" in daemon.log())
+        eventually(is_served)
+
+
 def test_connection_past_the_limit_is_told_so(start_daemon, zoo):
     daemon = start_daemon("--max-connections=2", zoo.files["tiny"])
     with Client(daemon.unix) as first, Client(daemon.unix), Client(daemon.unix) as third:

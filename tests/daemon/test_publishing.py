@@ -157,8 +157,8 @@ def test_reload_keeps_what_was_published_until_the_file_changes(start_daemon, tm
     assert answer_after_reload() == 3
     with Client(daemon.unix) as client:
         client.ask(unload={"model": "m"})
-        assert answer_after_reload() == 3
-        client.ask(unload={"model": "m"})
+        with pytest.raises(Refused, match='no model named "m"'):
+            answer_after_reload()
         client.publish("m", file=save_affine(tmp_path / "other.onnx", 4, 0).read_bytes())
     assert answer_after_reload() == 4
 
