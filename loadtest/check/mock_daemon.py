@@ -14,7 +14,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
-from google.protobuf import descriptor_pb2, message_factory  # type: ignore[import-untyped]
+from google.protobuf import descriptor_pb2, message_factory
 
 PROTO = Path(__file__).resolve().parents[2] / "proto"
 PREFIX = struct.Struct("<I")

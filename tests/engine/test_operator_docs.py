@@ -18,9 +18,10 @@ predictd runs these {count} operators, in opset 7 and later. A model with any ot
   from constants and from the shapes of the request, not from its data.
 - Weights that are denormal count as 0. A 3x3 convolution may turn an infinite input into NaN, in that sample only.
 
-Of the 2,228 node tests in `onnx` 1.24, 1,612 pass and the other 616 are refused by name when they load. Those that pass
-include all 1,339 for the operators below on float32, integer and boolean tensors. One, attention spelled out in float16,
-is held to two last places, because the engine rounds only once. `pytest -s tests/engine/test_onnx_nodes.py` counts them.
+Of the 2,228 node tests in `onnx` 1.24, 1,612 pass and the other 616 are refused by name when they load. Those that
+pass include all 1,339 for the operators below on float32, integer and boolean tensors. One, attention spelled out in
+float16, is held to two last places, because the engine rounds only once. `pytest -s tests/engine/test_onnx_nodes.py`
+counts them.
 """
 
 
