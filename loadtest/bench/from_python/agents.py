@@ -4,11 +4,13 @@ import argparse
 import io
 import json
 import multiprocessing
+import os
 import statistics
 import tempfile
 import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import cycle, islice, pairwise
 from pathlib import Path
 from typing import Any
@@ -110,12 +112,27 @@ def call_steadily(model: predictd.Model, x: Any, answers: set[bytes], pipe: Any)
         pipe.send((np.array(latencies), bad))
 
 
+@contextmanager
+def pinned_to(core: int) -> Iterator[None]:
+    before = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {core})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, before)
+
+
 def time_churn(count: int) -> Row:
-    """Another process calls ppo64 without a pause, and checks that each answer is exactly one set of weights'."""
+    """Another process calls ppo64 without a pause, and checks that each answer is exactly one set of weights'.
+
+    It shares one core with the worker, in the turns without publishing too. The publisher has another, and so have
+    the daemon's threads that load.
+    """
+    serving_core, publishing_core = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
     with tempfile.TemporaryDirectory() as folder:
         path = models.save("ppo64", Path(folder))
         shapes = {tensor.name: tuple(tensor.dims) for tensor in onnx.load(path).graph.initializer}
-        server = predictd.serve(path, workers=1)
+        server = predictd.serve(path, workers=1, cpus=serving_core)
     model, random = server.model(), np.random.default_rng(0)
     sets = [
         {name: random.standard_normal(shape, np.float32) / 8 for name, shape in shapes.items()}
@@ -125,7 +142,8 @@ def time_churn(count: int) -> Row:
     answers = {model.predict(x).tobytes() for weights in sets if model.publish(initializers=weights)}
     pipe, far_end = multiprocessing.Pipe()
     caller = multiprocessing.get_context("spawn").Process(target=call_steadily, args=(model, x, answers, far_end))
-    caller.start()
+    with pinned_to(serving_core):  # which the child inherits
+        caller.start()
 
     def under_load(work: Callable[[], object]) -> tuple[Any, int, float]:
         pipe.send(True)
@@ -140,7 +158,7 @@ def time_churn(count: int) -> Row:
         for weights in islice(cycle(sets), count // ROUNDS):
             model.publish(initializers=weights)
 
-    with server:
+    with server, pinned_to(publishing_core):
         under_load(lambda: None)
         busy, calm, resident = [], [], []
         for _ in range(ROUNDS):
