@@ -1,5 +1,9 @@
 """Torch modules and Keras models that go on changing after they are served, against the frameworks' own results."""
 
+import dataclasses
+import enum
+from types import SimpleNamespace
+
 import numpy as np
 import predictd
 import pytest
@@ -29,6 +33,9 @@ def tricky(torch):
     """All that an exporter likes to fold or merge."""
     nn = torch.nn
 
+    class Opaque:
+        shift = 0.0
+
     class Tricky(nn.Module):
         def __init__(self):
             super().__init__()
@@ -39,11 +46,11 @@ def tricky(torch):
             nn.init.zeros_(self.tied.bias)
             self.log_std = nn.Parameter(torch.zeros(4))
             self.register_buffer("scale", torch.ones(4), persistent=False)
-            self.temperature, self.hidden_away = 1.0, {"shift": 0.0}
+            self.temperature, self.hidden_away = 1.0, Opaque()
 
         def forward(self, x):
             x = self.tied(self.dropout(self.norm(self.first(x)))) * self.scale
-            return x / self.temperature + self.log_std.exp() + self.hidden_away["shift"]
+            return x / self.temperature + self.log_std.exp() + self.hidden_away.shift
 
     return Tricky()
 
@@ -88,10 +95,63 @@ def test_a_module_sends_only_weights_until_its_graph_changes(torch, publish, tri
     tricky.temperature = 1.0005  # too little for the probe
     model.publish(tricky)
     assert_serves(torch, model, tricky)
-    tricky.hidden_away["shift"] = 1.0  # which only the probe can tell
+    tricky.hidden_away.shift = 1.0  # which only the probe can tell
     model.publish(tricky)
     assert_serves(torch, model, tricky)
     assert files_sent[3:] == [True, True]
+
+
+@pytest.mark.parametrize("is_random", [False, True])
+def test_nan_weights_leave_the_old_version(torch, publish, is_random):
+    class Noisy(torch.nn.Linear):
+        def forward(self, x):
+            return super().forward(x) + torch.randn_like(x)
+
+    module = (Noisy if is_random else torch.nn.Linear)(4, 4)
+    model = publish(module)
+    module.weight.data[0, 0] = np.nan
+    with pytest.raises(predictd.ModelError, match="NaN" if is_random else "probe"):
+        model.publish(module)
+    assert np.isfinite(model.predict(STATES)).all()
+
+
+def test_an_export_that_disagrees_with_torch_is_refused(torch, publish):
+    class TwoFaced(torch.nn.Linear):
+        def forward(self, x):
+            return super().forward(x) + float(torch.compiler.is_exporting())
+
+    with pytest.raises(predictd.ModelError, match="probe"):
+        publish(TwoFaced(4, 2))
+
+
+def test_a_whole_keras_model_is_probed_port_by_port(keras, publish):
+    inputs = {name: keras.Input((4,), name=name) for name in "za"}
+    outputs = {"y": keras.layers.Dense(2, name="y")(inputs["z"]), "b": keras.layers.Dense(3, name="b")(inputs["a"])}
+    network = keras.Model(inputs, outputs)
+    model = publish(network)
+    network.set_weights([old * np.nan for old in network.get_weights()])
+    with pytest.raises(predictd.ModelError, match="probe"):
+        model.publish(network)
+    assert all(np.isfinite(output).all() for output in model.predict(z=STATES, a=STATES))
+
+
+def test_a_change_inside_a_holder_of_settings_is_noticed(torch):
+    from predictd._torch import _survey
+
+    module, mode = torch.nn.Identity(), enum.Enum("Mode", "ON OFF")
+    limits, names = dataclasses.make_dataclass("Limits", ["high"], slots=True)(1), SimpleNamespace(high=1)
+    module.settings = settings = {"high": 1, "limits": limits, "names": [names], "mode": mode.ON}
+    settings["itself"] = settings
+    for change in (
+        lambda: settings.update(high=2),
+        lambda: settings.update(mode=mode.OFF),
+        lambda: setattr(limits, "high", 2),
+        lambda: setattr(names, "high", 2),
+    ):
+        before = _survey(module)[0]
+        assert _survey(module)[0] == before
+        change()
+        assert _survey(module)[0] != before
 
 
 def test_weights_do_not_go_into_a_graph_that_another_client_published(torch, blank, publish, files, files_sent):

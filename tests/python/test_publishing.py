@@ -82,7 +82,11 @@ def test_a_restart_that_loses_a_published_version_is_an_error(files, start_daemo
     daemon.kill()
     start_daemon(files["linear"], path=daemon.path)
     for model in learner, actor:
+        for part in {"initializers": {"w": 3 * W}}, {"agent": Agent()}:
+            with pytest.raises(predictd.ModelError, match="older"):
+                model.publish(**part)
         with pytest.raises(predictd.ModelError, match="older"):
             model.predict(X)
+    learner.publish(files["linear"])
     learner.publish(initializers={"w": 3 * W})
     assert_same(actor.predict(X), 3 * Y)

@@ -91,6 +91,18 @@ def test_off_policy_models_act_alike(torch, sb3, spaces, publish, algorithm):
     assert_acts_alike(publish(model), model, envs)
 
 
+def test_a_loaded_off_policy_model_is_refused_if_it_shows_a_lost_vec_normalize(sb3, spaces, publish, tmp_path):
+    def reloaded(envs):
+        sb3.DQN("MlpPolicy", envs, buffer_size=64, policy_kwargs={"net_arch": []}).learn(1).save(tmp_path / "dqn")
+        return sb3.DQN.load(tmp_path / "dqn")
+
+    envs = make_envs(spaces.Box(3, 50, (5,)), spaces.Discrete(2))
+    with pytest.raises(predictd.ModelError, match="VecNormalize"):
+        publish(reloaded(normalized(envs)))
+    plain, raw = reloaded(envs), envs.reset()
+    np.testing.assert_array_equal(publish(plain).predict(raw), plain.predict(raw, deterministic=True)[0])
+
+
 def test_a_dict_with_an_image_is_taken_as_the_environment_gives_it(torch, sb3, spaces, publish):
     parts = {"image": spaces.Box(0, 255, (36, 40, 3), np.uint8), "joints": spaces.Box(5, 9, (2,))}
     envs = make_envs(spaces.Dict(parts | {"cell": spaces.MultiDiscrete([3, 4])}), spaces.MultiDiscrete([3, 2, 4]))

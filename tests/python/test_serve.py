@@ -25,6 +25,12 @@ def test_names_and_settings_reach_the_daemon(files):
         assert len(server.status().workers) == 2
 
 
+def test_a_list_gives_a_setting_several_values(files):
+    cores = sorted(os.sched_getaffinity(0))[:2]
+    with predictd.serve(files["linear"], publishers=["root", os.getuid()], cpus=cores) as server:
+        assert len(server.status().workers) == len(cores)
+
+
 def test_a_refusal_carries_the_daemons_reason(files, tmp_path):
     (tmp_path / "notes.onnx").write_text("not a model")
     for path in (tmp_path / "notes.onnx", tmp_path / "missing.onnx"):

@@ -149,6 +149,8 @@ class Model(_native.Model):
         example, outputs: as for serve(). They are remembered.
         initializers: new values for some of an ONNX graph's initializers, by their names in the graph.
         """
+        if source is None and self._identity():
+            self._refresh()  # raises if a restart has lost the version that this update builds on
         publisher = self._client._publisher(self._name)
         version, _, identity = publisher.publish(source, Hints(example, outputs), agent, vec_normalize, initializers)
         self._adopt(identity, version)

@@ -1,10 +1,12 @@
 """What the exporters of Keras models and torch modules have in common."""
 
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
+
+import numpy as np
 
 from predictd._daemon import PROGRAM
 from predictd._errors import Error, ModelError
@@ -37,6 +39,7 @@ class Hints(NamedTuple):
 
 class Export(NamedTuple):
     file: bytes
+    probe: Weights  # with no values
     layout: Layout
     hints: Hints  # those that it used
 
@@ -60,6 +63,14 @@ def explaining(action: str, network: object) -> Iterator[None]:
     except Exception as error:
         reason = str(error.__cause__ or error).strip().partition("\n")[0]  # torch wraps the cause in pages of advice
         raise ModelError(f"cannot {action} the {type(network).__name__}: {reason}") from error
+
+
+def without_probe(weights: Iterable[tuple[str, Any]]) -> Weights:
+    """The one check that is left for a network whose outputs the daemon cannot be asked to reproduce."""
+    for name, value in weights:
+        if value.dtype.kind == "f" and np.isnan(value).any():
+            raise ModelError(f'the weight "{name}" holds a NaN')
+    return Weights(())
 
 
 def needs_example(network: object) -> ModelError:

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from predictd._errors import ModelError, SettingError
-from predictd._export import Export, Hints, Weights, import_file, needs_example
+from predictd._export import Export, Hints, Weights, import_file, needs_example, without_probe
 
 _PROBE_ROWS, _PROBE_LENGTH = 2, 32
+_HALF_PRECISION = ("float16", "bfloat16")
 
 
 def package_of(model: Any) -> ModuleType | None:
@@ -34,7 +35,8 @@ def export(keras: ModuleType, model: Any, given: Hints, earlier: Hints) -> Expor
     is_subclassed = not type(model).__module__.startswith(f"{keras.__name__}.")
     traced = _trace(keras, model, example) if is_subclassed else model
     file = _flatten(traced)
-    return Export(file, _Layout(keras, model, traced, file), Hints(example))
+    layout = _Layout(keras, model, traced, file)
+    return Export(file, layout.probe(), layout, Hints(example))
 
 
 def _flatten(model: Any) -> bytes:
@@ -71,15 +73,25 @@ class _Layout:
         self._initializers = _hash_initializers(file)
         self._variables = [hash(value.tobytes()) for value in traced.get_weights()]
 
+    def probe(self) -> Weights:
+        """To go with the whole export."""
+        if self._is_reproducible:
+            return self._run_probe(self._model)
+        names = (weight.name for weight in self._traced.weights)
+        return without_probe(zip(names, self._traced.get_weights(), strict=True))
+
     def read(self, network: Any) -> Weights | None:
         if network is not self._model and network is not self._twin:
             return None
         values = (self._traced if network is self._model else network).get_weights()
         if len(values) != len(self._variables) or self._places is None:
             return None
-        outputs = self._tree.flatten(network(self._probe, training=False))
         pairs = tuple((name, values[index]) for name, index in self._places.items())
-        return Weights(pairs, tuple(self._tree.flatten(self._probe)), tuple(outputs))
+        return self._run_probe(network)._replace(values=pairs)
+
+    def _run_probe(self, network: Any) -> Weights:
+        outputs = self._tree.flatten(network(self._probe, training=False))
+        return Weights((), tuple(self._tree.flatten(self._probe)), tuple(outputs))
 
     def restore(self, weights: Any) -> Any:
         if not isinstance(weights, list) or self._traced is not self._model:
@@ -93,13 +105,24 @@ class _Layout:
         return self._keras.models.clone_model(self._traced)
 
     @cached_property
+    def _is_reproducible(self) -> bool:
+        """A probe would advance a stateful model's state, and half precision is coarser than its tolerance."""
+        layers = self._traced._flatten_layers()
+        if any(getattr(layer, "stateful", False) or layer.compute_dtype in _HALF_PRECISION for layer in layers):
+            return False
+        try:
+            self._model(self._probe, training=False)
+        except Exception:  # the probe's lengths and values are guesses, which a sound model may refuse
+            return False
+        return True
+
+    @cached_property
     def _places(self) -> dict[str, int] | None:
         """For each initializer that depends on the weights, the variable that it is. None unless each is exactly one.
 
         Variables may be equal, as zero biases are, so this imports a copy in which they all differ.
         """
-        # A probe would advance a stateful model's state.
-        if any(getattr(layer, "stateful", False) for layer in self._traced._flatten_layers()):
+        if not self._is_reproducible:
             return None
         random = np.random.default_rng(0)
         try:
@@ -108,7 +131,6 @@ class _Layout:
                 [random.uniform(1, 2, old.shape) if old.dtype.kind == "f" else old for old in copy.get_weights()]
             )
             marked = _hash_initializers(_flatten(copy))
-            self._model(self._probe, training=False)
         except Exception:  # whatever the cause, publishing the whole model is still right
             return None
         marks = {hash(value.tobytes()): index for index, value in enumerate(copy.get_weights())}
@@ -120,12 +142,13 @@ class _Layout:
 
     @cached_property
     def _probe(self) -> Any:
+        """Floats are between 0 and 1, where roots, logarithms and indices all have a value."""
         random = np.random.default_rng(0)
 
         def fill(symbol: Any) -> Any:
             shape = [size or (_PROBE_LENGTH if axis else _PROBE_ROWS) for axis, size in enumerate(symbol.shape)]
             dtype = np.dtype(getattr(symbol.dtype, "name", symbol.dtype))
-            return (random.standard_normal(shape) if dtype.kind == "f" else random.integers(0, 2, shape)).astype(dtype)
+            return (random.uniform(0.1, 1, shape) if dtype.kind == "f" else random.integers(0, 2, shape)).astype(dtype)
 
         is_sequential = isinstance(self._traced, self._keras.Sequential)
         return self._tree.map_structure(fill, self._traced.inputs[0] if is_sequential else self._traced.input)

@@ -15,8 +15,6 @@ from predictd._agent import Agent, pack_agent
 from predictd._errors import InputError, ModelError, SettingError, UnknownModelError
 from predictd._export import Export, Hints, Layout, Weights, explaining, import_file
 
-_NO_WEIGHTS = Weights(())
-
 
 class Published(NamedTuple):
     version: int
@@ -111,7 +109,10 @@ class Publisher:
             return self._layout.restore(weights)
 
     def _update(self, network: Any, agent: Agent | None) -> Published | None:
-        """Sends the weights alone. None if they might not be enough, or the daemon finds that they are not."""
+        """Sends the weights alone. None if they might not be enough, or the daemon finds that they are not.
+
+        Bad weights fail the probe of the whole export too, which is then an error.
+        """
         with explaining("run", network):
             weights = self._layout.read(network) if self._layout else None
         if weights:
@@ -122,7 +123,7 @@ class Publisher:
     def _replace(self, network: Any, hints: Hints, agent: Agent | None) -> Published:
         with explaining("export", network):
             export = self._export(network, hints)
-        published = self._send(export.file, _NO_WEIGHTS, 0, agent)
+        published = self._send(export.file, export.probe, 0, agent)
         self._layout, self._graph, self._hints, self._sb3_agent = (
             export.layout,
             published.graph,

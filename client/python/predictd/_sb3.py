@@ -203,8 +203,24 @@ def _find_vec_normalize(model: Any, given: Any) -> VecNormalize | None:
 
 
 def _was_normalized(model: Any) -> bool:
-    """A saved model keeps no environment, but an on-policy one notes raw observations only under a VecNormalize."""
-    return isinstance(model, OnPolicyAlgorithm) and model._last_original_obs is not None
+    """A saved model keeps no environment, but it does keep a raw observation and one as the policy saw it.
+
+    An on-policy model notes the raw one only under a VecNormalize. The others always do, so it shows only where
+    normalising has taken an observation out of its space.
+    """
+    if not isinstance(model, BaseAlgorithm) or model._last_original_obs is None:
+        return False
+    if isinstance(model, OnPolicyAlgorithm):
+        return True
+    raw, seen = _by_input(model._last_original_obs), _by_input(model._last_obs)
+    return model._last_obs is not None and any(
+        isinstance(space, spaces.Box) and _fits(raw[name], space) and not _fits(seen[name], space)
+        for name, space in _by_input(model.observation_space).items()
+    )
+
+
+def _fits(batch: Any, space: spaces.Box) -> bool:
+    return bool(batch.dtype == space.dtype and ((space.low <= batch) & (batch <= space.high)).all())
 
 
 def _read_statistics(wrapper: Any, inputs: dict[str, Any], channels_last: tuple[str, ...]) -> dict[str, Normalize]:

@@ -72,7 +72,7 @@ def serve(
     settings["wait"] = None if wait == "auto" else wait
     if not listen and settings.get("config") is None:  # only this user can call, so let them publish large models
         settings.setdefault("max_frame_mb", _LARGEST_FRAME_MB)
-    flags += [f"--{key.replace('_', '-')}={_flag_value(value)}" for key, value in settings.items() if value is not None]
+    flags += [f"--{key.replace('_', '-')}={text}" for key, value in settings.items() for text in _flag_values(value)]
     options = {"example": example, "outputs": outputs, "agent": agent, "vec_normalize": vec_normalize}
     files, others = _sort_out(_with_names(models, name), options)
     daemon = Daemon([*flags, "--", *files])
@@ -91,10 +91,11 @@ def serve(
     return server
 
 
-def _flag_value(value: object) -> str:
+def _flag_values(value: object) -> list[str]:
+    """One for each time that the flag is given."""
     if isinstance(value, list | tuple | set | range):
-        return ",".join(map(str, value))
-    return str(value).lower() if isinstance(value, bool) else str(value)
+        return list(map(str, value))
+    return [] if value is None else [str(value).lower() if isinstance(value, bool) else str(value)]
 
 
 def _with_names(models: Sequence[Any], name: str | None) -> Iterator[tuple[str | None, Any]]:

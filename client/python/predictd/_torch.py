@@ -5,20 +5,25 @@ does that work after each update. Every weight is then an initializer under its 
 """
 
 import copy
+import dataclasses
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from argparse import Namespace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from enum import Enum
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import torch
 
 from predictd._errors import ModelError, SettingError
-from predictd._export import Export, Hints, Weights, needs_example
+from predictd._export import Export, Hints, Weights, needs_example, without_probe
 
 _PROBE_ROWS = 2
 _RANDOM_OPERATORS = ("Bernoulli", "Multinomial", "Random")
-_PLAIN = (int, float, str, np.generic)
+_HALF_PRECISION = (torch.float16, torch.bfloat16)
+_PLAIN = (int, float, str, bytes, np.generic, Enum)
 _BOOKKEEPING = frozenset(vars(torch.nn.Module())) | {"_flat_weights", "_flat_weight_refs"}
 
 
@@ -31,7 +36,7 @@ def export(module: torch.nn.Module, given: Hints, earlier: Hints) -> Export:
         program = _convert(module, arguments, _name_outputs(result, outputs))
         layout = _Layout(module, program, arguments)
         hints = Hints(arguments if isinstance(given.example, tuple) or len(arguments) > 1 else arguments[0], outputs)
-        return Export(program.model_proto.SerializeToString(), layout, hints)
+        return Export(program.model_proto.SerializeToString(), layout.probe(), layout, hints)
 
 
 def _convert(module: torch.nn.Module, arguments: tuple[Any, ...], outputs: list[str]) -> Any:
@@ -175,10 +180,18 @@ class _Layout:
         self._probe = _make_probe(module, graph, arguments)
         self._probe_arrays = tuple(map(_to_numpy, _leaves(self._probe)))
         self._structure, tensors, _ = _survey(module)
-        # A probe of random outputs proves nothing.
         is_random = any(node.op_type.startswith(_RANDOM_OPERATORS) for node in graph.all_nodes())
-        self._is_proven = not is_random and _is_accounted_for(graph.initializers, tensors)
+        is_coarse = any(tensor.dtype in _HALF_PRECISION for tensor in tensors.values())
+        self._is_reproducible = not is_random and not is_coarse
+        self._is_proven = self._is_reproducible and _is_accounted_for(graph.initializers, tensors)
         self._names = _optimize_around(program, [name for name in graph.initializers if name in tensors])
+
+    def probe(self) -> Weights:
+        """To go with the whole export."""
+        _, tensors, layers = _survey(self._module)
+        if not self._is_reproducible:
+            return without_probe((name, _to_numpy(tensors[name])) for name in self._names)
+        return Weights((), self._probe_arrays, self._run_probe(layers))
 
     def read(self, network: Any) -> Weights | None:
         if not self._is_proven or not isinstance(network, torch.nn.Module):
@@ -186,10 +199,14 @@ class _Layout:
         structure, tensors, layers = _survey(network)
         if structure != self._structure:
             return None
-        with _evaluating(layers):
-            outputs = _leaves(network(*_map_leaves(torch.clone, self._probe)))  # forward() may change its inputs
+        outputs = self._run_probe(layers)
         values = tuple((name, _to_numpy(tensors[name])) for name in self._names)
-        return Weights(values, self._probe_arrays, tuple(map(_to_numpy, outputs)))
+        return Weights(values, self._probe_arrays, outputs)
+
+    def _run_probe(self, layers: Sequence[torch.nn.Module]) -> tuple[Any, ...]:
+        with _evaluating(layers):
+            outputs = layers[0](*_map_leaves(torch.clone, self._probe))  # forward() may change its inputs
+        return tuple(map(_to_numpy, _leaves(outputs)))
 
     def restore(self, weights: Any) -> torch.nn.Module:
         if not isinstance(weights, Mapping):
@@ -231,16 +248,30 @@ def _survey(module: torch.nn.Module) -> tuple[list[Any], dict[str, torch.Tensor]
     return structure, tensors, layers
 
 
-def _freeze(value: object) -> object:
+def _freeze(value: object, holders: tuple[int, ...] = ()) -> object:
     """An attribute such as a temperature, which the exporter writes into the graph. The probe covers other kinds."""
     if isinstance(value, _PLAIN):
         return value
-    if isinstance(value, tuple | list):
-        return tuple(map(_freeze, value))
     if isinstance(value, torch.Tensor | np.ndarray):
         array = _to_numpy(value) if isinstance(value, torch.Tensor) else value
         return array.shape, array.tobytes()
-    return type(value)
+    contents = _contents(value)
+    if contents is None or id(value) in holders:
+        return type(value)
+    return [_freeze(item, (*holders, id(value))) for item in contents]
+
+
+def _contents(value: object) -> Iterable[object] | None:
+    """Of a mere holder of values. Other objects, such as optimisers, change at every step and shape no graph."""
+    if isinstance(value, tuple | list | set | frozenset):
+        return value
+    if isinstance(value, Mapping):
+        return value.items()
+    if isinstance(value, SimpleNamespace | Namespace):
+        return vars(value).items()
+    if dataclasses.is_dataclass(value):
+        return [getattr(value, field.name, None) for field in dataclasses.fields(value)]
+    return None
 
 
 def _is_accounted_for(initializers: Mapping[str, Any], tensors: Mapping[str, torch.Tensor]) -> bool:
