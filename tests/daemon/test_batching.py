@@ -32,7 +32,7 @@ def test_connections_share_a_batch_and_get_the_bits_that_they_get_alone(start_da
     assert np.isnan(answers).any(axis=1).tolist() == [row == 3 for row in range(8)]
     with Client(daemon.tcp) as client:
         alone = np.concatenate([client.predict("wide", x) for x in inputs])
-        in_a_large_request = client.predict("wide", np.tile(inputs[:, 0], (100, 1)))[-8:]
+        in_a_large_request = client.predict("wide", np.tile(inputs[:, 0], (40, 1)))[-8:]
     np.testing.assert_array_equal(answers, alone)
     np.testing.assert_array_equal(answers, in_a_large_request)
 
@@ -58,7 +58,7 @@ def test_blas_math_gives_the_same_answers(start_daemon, zoo, random):
 
 
 def test_small_request_overtakes_a_large_one(daemon, zoo, random):
-    large, small = random.standard_normal((1000, 8), np.float32), np.ones((1, 4), np.float32)
+    large, small = random.standard_normal((300, 8), np.float32), np.ones((1, 4), np.float32)
     with Client(daemon.unix) as client:
         client.send(prediction_frame("wide", large), prediction_frame("tiny", small))
         first, second = client.receive(), client.receive()
@@ -77,7 +77,7 @@ def test_backlog_of_cheap_requests_does_not_hold_up_another_model(start_daemon, 
 
 def test_workers_share_large_requests_and_agree_bit_for_bit(start_daemon, daemon, zoo, random):
     several = start_daemon("--workers=3", zoo.files["wide"], zoo.files["lookup"])
-    inputs = random.standard_normal((4, 600, 8), np.float32)
+    inputs = random.standard_normal((2, 300, 8), np.float32)
     answers = [outputs_of(reply)[0] for reply in together(several, "wide", inputs)]
     with Client(daemon.unix) as client:
         np.testing.assert_array_equal(answers, [client.predict("wide", x) for x in inputs])

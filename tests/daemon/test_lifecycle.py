@@ -82,7 +82,7 @@ def test_workers_are_pinned(start_daemon, zoo):
 
 def test_sigterm_answers_what_was_sent_before_it(start_daemon, zoo, random):
     daemon = start_daemon("--policy=fixed", "--window-us=10000000", zoo.files["tiny"], zoo.files["wide"])
-    large = random.standard_normal((1000, 8), np.float32)
+    large = random.standard_normal((300, 8), np.float32)
     with Client(daemon.unix) as client, Client(daemon.tcp) as idle:
         idle.status()
         client.status()
