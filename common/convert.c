@@ -83,7 +83,7 @@ static bool to_integer(long double value, pd_dtype dtype, element *e)
 {
     bool is_signed = dtype == PD_INT8 || dtype == PD_INT16 || dtype == PD_INT32 || dtype == PD_INT64;
     size_t value_bits = dtype == PD_BOOL ? 1 : 8 * pd_dtype_size(dtype) - is_signed;
-    long double highest = UINT64_MAX >> (64 - value_bits);
+    long double highest = value_bits < 64 ? (UINT64_C(1) << value_bits) - 1 : UINT64_MAX;
 
     if (!(value <= highest && value >= (is_signed ? -highest - 1 : 0)))
         return false;

@@ -117,15 +117,15 @@ static bool choose_wait_mode(pd_options *options, pd_error *err)
     return pd_fail(err, PD_BAD_SETTING, "PREDICTD_WAIT is \"%s\"; expected auto, poll or sleep", name);
 }
 
-pd_client *pd_connect(const char *address_text, const pd_options *given, pd_error *err)
+pd_client *pd_connect(const char *address, const pd_options *options, pd_error *err)
 {
-    pd_options options = given ? *given : (pd_options){0};
-    pd_address address;
+    pd_options chosen = options ? *options : (pd_options){0};
+    pd_address parsed;
 
-    if (!address_text)
-        address_text = from_environment("PREDICTD_ADDRESS");
-    if (!(address_text ? pd_address_parse(address_text, &address, err) : pd_address_default(&address, err)) ||
-        !choose_wait_mode(&options, err))
+    if (!address)
+        address = from_environment("PREDICTD_ADDRESS");
+    if (!(address ? pd_address_parse(address, &parsed, err) : pd_address_default(&parsed, err)) ||
+        !choose_wait_mode(&chosen, err))
         return NULL;
 
     pd_client *client = calloc(1, sizeof *client);
@@ -133,8 +133,8 @@ pd_client *pd_connect(const char *address_text, const pd_options *given, pd_erro
         pd_fail_memory(err);
         return NULL;
     }
-    pd_address_anchor(&address);
-    pd_link_init(&client->link, &address, &options);
+    pd_address_anchor(&parsed);
+    pd_link_init(&client->link, &parsed, &chosen);
     if (pd_client_connect(client, &(pd_patience){0}, err))
         return client;
     pd_disconnect(client);

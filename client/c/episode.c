@@ -25,10 +25,10 @@ struct pd_episode {
     uint8_t memory[];
 };
 
-pd_episode *pd_episode_open(pd_model *model, const pd_episode_options *given, pd_error *err)
+pd_episode *pd_episode_open(pd_model *model, const pd_episode_options *options, pd_error *err)
 {
-    const pd_episode_options options = given ? *given : (pd_episode_options){0};
-    size_t rows = PD_MAX(options.rows, 1);
+    const pd_episode_options chosen = options ? *options : (pd_episode_options){0};
+    size_t rows = PD_MAX(chosen.rows, 1);
     pd_episode *episode = rows <= ROWS_MAX ? calloc(1, sizeof *episode + 2 * rows) : NULL;
     Pd__Wire__Predict common = PD__WIRE__PREDICT__INIT;
     pd_arena arena = {0};
@@ -38,13 +38,13 @@ pd_episode *pd_episode_open(pd_model *model, const pd_episode_options *given, pd
         return NULL;
     }
     *episode = (pd_episode){
-        .site = {.model = model, .episode = episode, .seed = options.sampling ? options.sampling->seed : 0, .step = 1},
+        .site = {.model = model, .episode = episode, .seed = chosen.sampling ? chosen.sampling->seed : 0, .step = 1},
         .id = ++model->client->last_episode,
         .rows = rows,
         .wanted = {.is_whole = true, .rows = episode->memory},
         .sent = {.rows = episode->memory + rows},
     };
-    if (!pd_episode_to_wire(&options, &common, &arena, err) || !pd_call_site_set(&episode->site, &common, err)) {
+    if (!pd_episode_to_wire(&chosen, &common, &arena, err) || !pd_call_site_set(&episode->site, &common, err)) {
         free(episode);
         episode = NULL;
     }

@@ -8,9 +8,9 @@ struct pd_sampler {
     pd_call_site site;
 };
 
-pd_sampler *pd_sampler_open(pd_model *model, const pd_sampling *given, pd_error *err)
+pd_sampler *pd_sampler_open(pd_model *model, const pd_sampling *sampling, pd_error *err)
 {
-    const pd_sampling sampling = given ? *given : (pd_sampling){0};
+    const pd_sampling chosen = sampling ? *sampling : (pd_sampling){0};
     Pd__Wire__Predict common = PD__WIRE__PREDICT__INIT;
     pd_sampler *sampler = malloc(sizeof *sampler);
     pd_arena arena = {0};
@@ -19,9 +19,8 @@ pd_sampler *pd_sampler_open(pd_model *model, const pd_sampling *given, pd_error 
         pd_fail_memory(err);
         return NULL;
     }
-    sampler->site =
-        (pd_call_site){.model = model, .seed = sampling.seeded ? sampling.seed : 0, .step = sampling.seeded};
-    if (!pd_sampling_to_wire(&sampling, &common, &arena, err) || !pd_call_site_set(&sampler->site, &common, err)) {
+    sampler->site = (pd_call_site){.model = model, .seed = chosen.seeded ? chosen.seed : 0, .step = chosen.seeded};
+    if (!pd_sampling_to_wire(&chosen, &common, &arena, err) || !pd_call_site_set(&sampler->site, &common, err)) {
         free(sampler);
         sampler = NULL;
     }

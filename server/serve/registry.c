@@ -1,5 +1,6 @@
 #include "serve/registry.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "common/log.h"
@@ -82,6 +83,7 @@ static void announce(pd_registry *registry, announcement *news, const pd_registe
         .receipt.open = on_receipt,
     };
     registry->unsettled++;
+    assert(crew->count > 0);
     for (size_t i = 0; i < crew->count; i++) {
         news->letters[i] = (letter){.mail.open = read_letter, .announcement = news, .runner = crew->runners[i]};
         pd_mailbox_post(&crew->runners[i]->mailbox, &news->letters[i].mail);

@@ -300,8 +300,11 @@ START_TEST(clients_killed_at_any_instant_leave_no_connection)
 
     for (int i = 0; i < 20; i++) {
         pid_t child = fork();
-        while (child == 0)
-            pd_predict(model, (pd_tensor[]){rows_at(0, i % 2 ? 1 : MANY_ROWS)}, 1, &err);
+        if (child == 0) {
+            while (pd_predict(model, (pd_tensor[]){rows_at(0, i % 2 ? 1 : MANY_ROWS)}, 1, &err))
+                continue;
+            _exit(EXIT_FAILURE);
+        }
         usleep((useconds_t)(next_random(&seed) % 4000));
         kill(child, SIGKILL);
         waitpid(child, NULL, 0);

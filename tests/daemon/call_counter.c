@@ -23,7 +23,10 @@ static int (*real_lock)(pthread_mutex_t *);
 
 __attribute__((constructor)) static void start(void)
 {
-    counts = mmap(NULL, KINDS * sizeof *counts, PROT_WRITE, MAP_SHARED, open(getenv("CALL_COUNTS"), O_RDWR), 0);
+    const char *path = getenv("CALL_COUNTS");
+
+    if (path)
+        counts = mmap(NULL, KINDS * sizeof *counts, PROT_WRITE, MAP_SHARED, open(path, O_RDWR), 0);
 }
 
 static void note(int kind)
