@@ -2,8 +2,9 @@
 
 enum { AT_WORK_PERCENT = 20, ROOMY_PERCENT = 40, CROWDED_PERCENT = 65 };
 
-void pd_load_report(pd_load_gauge *gauge, uint64_t percent, int core, uint64_t now_ns)
+void pd_load_report(pd_load_gauge *gauge, uint64_t percent, int core, size_t active, uint64_t now_ns)
 {
+    pd_counter_set(&gauge->active, active);
     pd_counter_set(&gauge->core, (uint64_t)core);
     pd_counter_set(&gauge->percent, percent);
     pd_counter_set(&gauge->measured_ns, now_ns);
@@ -37,15 +38,29 @@ size_t pd_balance_place(const pd_load_gauge gauges[], size_t count, uint64_t now
     return lightest;
 }
 
-size_t pd_balance_shed(const pd_load_gauge gauges[], size_t count, size_t own, size_t active, uint64_t now_ns,
-                       size_t *target)
+static size_t least_active(const pd_load_gauge gauges[], size_t count)
 {
-    uint64_t ours = load_of(&gauges[own], now_ns);
+    size_t least = 0;
 
+    for (size_t i = 1; i < count; i++)
+        if (pd_counter_read(&gauges[i].active) < pd_counter_read(&gauges[least].active))
+            least = i;
+    return least;
+}
+
+size_t pd_balance_shed(const pd_load_gauge gauges[], size_t count, size_t own, uint64_t now_ns, size_t *target)
+{
+    uint64_t ours = load_of(&gauges[own], now_ns), active = pd_counter_read(&gauges[own].active);
+
+    if (ours < CROWDED_PERCENT)
+        return 0;
     *target = pd_balance_place(gauges, count, now_ns);
 
     uint64_t theirs = load_of(&gauges[*target], now_ns);
-    if (ours < CROWDED_PERCENT || theirs >= ROOMY_PERCENT)
-        return 0;
-    return active * (ours - theirs) / (2 * ours);
+    if (theirs < ROOMY_PERCENT)
+        return active * (ours - theirs) / (2 * ours);
+
+    /* All are busy, so the longest queue sets the tail. Going half of the way keeps connections from swinging. */
+    *target = least_active(gauges, count);
+    return (active - PD_MIN(active, pd_counter_read(&gauges[*target].active))) / 4;
 }

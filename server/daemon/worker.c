@@ -84,14 +84,14 @@ static void share_load(pd_worker *worker, uint64_t now_ns)
     /* Reading and replying cost the clients as much as us, so where cores are scarce, spreading that gains nothing. */
     uint64_t load_ns = team->cores_are_scarce ? worker->runner.batches_ns : worker->busy_ns;
     pd_load_report(&team->loads[worker->index], 100 * load_ns / (now_ns - poller->period_began_ns), sched_getcpu(),
-                   now_ns);
+                   poller->active_count, now_ns);
     worker->busy_ns = worker->runner.batches_ns = 0;
 
     /* Clients that yield look as busy as workers, so the scheduler sees no reason to part two workers. */
     if (pd_balance_shares_core(team->loads, worker->index, now_ns))
         pd_leave_this_core();
 
-    size_t to_shed = pd_balance_shed(team->loads, team->count, worker->index, poller->active_count, now_ns, &target);
+    size_t to_shed = pd_balance_shed(team->loads, team->count, worker->index, now_ns, &target);
     if (to_shed > 0)
         worker->shed_target = target;
     pd_poller_begin_period(poller, now_ns, to_shed);

@@ -5,6 +5,8 @@
 /* A batch whose rows cost this many times its fixed part has little left to gain. */
 enum { AMORTISED = 4 };
 
+enum { PROMPT_WITHIN = 8 }; /* times the patience */
+
 void pd_batcher_init(pd_batcher *batcher, const pd_batching *batching, const pd_plan_info *plan, size_t capacity)
 {
     *batcher = (pd_batcher){
@@ -21,9 +23,12 @@ void pd_batcher_add(pd_batcher *batcher, pd_job *job)
     pd_caller *caller = job->caller;
 
     if (caller->outstanding == 0) {
-        if (caller->is_prompt && batcher->expected > 0)
+        /* Callers that share a core come back one after another, so each renews the patience for the next. */
+        if (caller->is_prompt && batcher->expected > 0 && job->received_ns <= batcher->expected_until_ns) {
             batcher->expected--;
-        caller->is_prompt = job->received_ns < caller->answered_ns + batcher->patience_ns;
+            batcher->expected_until_ns = PD_MAX(batcher->expected_until_ns, job->received_ns + batcher->patience_ns);
+        }
+        caller->is_prompt = job->received_ns < caller->answered_ns + PROMPT_WITHIN * batcher->patience_ns;
     }
     DL_APPEND(batcher->jobs, job);
     batcher->samples += job->samples;
