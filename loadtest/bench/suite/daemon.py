@@ -19,15 +19,16 @@ SILENT_CLIENTS = 16
 HEAVY_ROWS = 2000
 
 
-def crowd(bench: Bench) -> list[list[str]]:
-    with predictd.serve(bench.model("mnist"), workers=1) as server:
+def crowd(bench: Bench, workers: int) -> list[list[str]]:
+    with predictd.serve(bench.model("mnist"), workers=workers) as server:
 
         def side(clients: int) -> Callable[[float], Load]:
             return lambda seconds: bench.predictload(server.address, "mnist", seconds, f"--connections={clients}")
 
         alone, together = (load.per_second for load in bench.take_turns({1: side(1), 32: side(32)}, 11, 0.12).values())
     rates = f"{number(together)} and {number(alone)} a second: {ratio(together / alone)}"
-    return [["`mnist` with 32 single-sample clients, and with one", rates]]
+    label = "`mnist` with 32 single-sample clients, and with one"
+    return [[label if workers == 1 else f"The same on {workers} workers, the default on up to 11 cores", rates]]
 
 
 def beside_heavy_client(bench: Bench, server: predictd.Server, seconds: float) -> tuple[Load, float]:
@@ -83,5 +84,6 @@ def start(bench: Bench, model: str) -> list[str]:
 
 
 def measure(bench: Bench) -> Figures:
-    rows = [*crowd(bench), *neighbour(bench), *idle(bench), start(bench, "ppo64"), start(bench, "mnist")]
+    rows = [*crowd(bench, 1), *crowd(bench, 2), *neighbour(bench), *idle(bench)]
+    rows += [start(bench, "ppo64"), start(bench, "mnist")]
     return Figures(["One worker, shared memory", "Measured"], rows)

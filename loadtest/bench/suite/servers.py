@@ -15,7 +15,7 @@ from from_python.support import LOOPBACK, free_port
 from suite.bench import Bench, BenchError, Load
 from suite.endpoint import Array, Endpoint
 from suite.page import Cell, Figures, onnxruntime_version, ratio
-from suite.peers import CORES, PEERS, Peer, Stage
+from suite.peers import PEERS, Peer, Stage
 
 MODELS = ("ppo64", "mnist", "nature")
 CLIENTS = (1, 32)
@@ -29,20 +29,17 @@ Sides = dict[tuple[str, str], Side]  # by row of the table, and by settings
 def start_predictd(bench: Bench, model: str, stack: ExitStack) -> tuple[Sides, Array, Array]:
     """Also gives an input, and ONNX Runtime's answer to it."""
 
-    def load(address: str, wait: str, clients: int, seconds: float) -> Load:
+    def load(wait: str, clients: int, seconds: float) -> Load:
         return bench.predictload(address, model, seconds, f"--connections={clients}", f"--wait={wait}")
 
-    reference, addresses = support.Peer(bench.model(model)), []
-    for settings in ({}, {"workers": CORES}):
-        addresses.append(f"tcp:{LOOPBACK}:{free_port()}")
-        stack.enter_context(predictd.serve(bench.model(model), listen=addresses[-1], **settings))  # type: ignore[arg-type]
-        with predictd.connect(addresses[-1]) as client:
-            (sample,) = support.make_samples(client.model(), 1)
-            reference.check([sample], client.model().predict)
+    reference, address = support.Peer(bench.model(model)), f"tcp:{LOOPBACK}:{free_port()}"
+    stack.enter_context(predictd.serve(bench.model(model), listen=address))
+    with predictd.connect(address) as client:
+        (sample,) = support.make_samples(client.model(), 1)
+        reference.check([sample], client.model().predict)
     sides: Sides = {
-        ("predictd", ""): partial(load, addresses[0], "auto"),
-        ("predictd, client never polls", ""): partial(load, addresses[0], "sleep"),
-        (f"predictd, `workers: {CORES}`", ""): partial(load, addresses[1], "auto"),
+        ("predictd", ""): partial(load, "auto"),
+        ("predictd, client never polls", ""): partial(load, "sleep"),
     }
     return sides, sample[0], reference.answer(sample)[0]
 
