@@ -88,6 +88,7 @@ def test_the_daemon_ends_with_a_killed_parent(start_python, tmp_path_factory, fo
 
 def test_the_daemon_survives_a_childs_exit_and_the_terminals_ctrl_c(start_python):
     parent = start_python("""
+        import time
         with predictd.serve(LINEAR) as server:
             model = server.model()
             if os.fork() == 0:
@@ -95,7 +96,8 @@ def test_the_daemon_survives_a_childs_exit_and_the_terminals_ctrl_c(start_python
             os.wait()
             try:
                 print("waiting", flush=True)
-                sys.stdin.read()
+                while True:  # Python misses a signal that comes just before it blocks for good
+                    time.sleep(0.01)
             except KeyboardInterrupt:
                 print(model.predict_one([1, 0]))
     """)
