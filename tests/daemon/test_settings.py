@@ -129,7 +129,7 @@ def test_bad_command_line_is_explained(check, arguments, status, words):
 
 def test_shipped_file_and_manual_give_every_key_and_its_default(build, check):
     shipped = (ROOT / "config/predictd.yaml").read_text()
-    manual = (ROOT / "docs/settings.md").read_text()
+    manual = (ROOT / "docs/settings.md").read_text() + (ROOT / "docs/limits.md").read_text()
     assert check(text=re.sub(r"(?m)^# (\w+: \w+( +#.*)?)$", r"\1", shipped)).returncode == 0
 
     usage = subprocess.check_output([build / "bin/predictd", "--help"], text=True, env={"ARGP_HELP_FMT": "rmargin=999"})
