@@ -3,6 +3,7 @@ project(predictd VERSION 0.1.0 DESCRIPTION "A low-latency inference daemon" LANG
 
 option(PREDICTD_TESTS "Build the tests" OFF)
 option(PREDICTD_WERROR "Treat warnings as errors" OFF)
+option(PREDICTD_FUZZ "Build the tests' fuzzers, with clang" OFF)
 set(PREDICTD_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize")
 
 find_package(PkgConfig REQUIRED)

@@ -26,3 +26,8 @@ if(PREDICTD_SANITIZE)
   add_compile_options(-fsanitize=${PREDICTD_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g -O1 -UNDEBUG)
   add_link_options(-fsanitize=${PREDICTD_SANITIZE})
 endif()
+
+if(PREDICTD_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+  add_link_options(-fsanitize=fuzzer-no-link)
+endif()
