@@ -44,11 +44,15 @@ typedef enum {
     PD_UINT64 = 13,
 } pd_dtype;
 
-enum {
-    PD_MAX_RANK = 8,
-    PD_MAX_PORTS = 64, /* inputs of one model; also its outputs */
-    PD_FREE = -1,      /* a declared dimension that may have any size */
-};
+/* These size the structures below, so they are fixed when predictd is built. */
+#ifndef PD_MAX_RANK
+#define PD_MAX_RANK 8
+#endif
+#ifndef PD_MAX_PORTS
+#define PD_MAX_PORTS 64 /* inputs of one model; also its outputs */
+#endif
+
+enum { PD_FREE = -1 }; /* a declared dimension that may have any size */
 
 typedef struct {
     size_t rank;
