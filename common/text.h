@@ -1,13 +1,30 @@
-/* Checks text that strangers wrote. Needs a UTF-8 LC_CTYPE. */
+/* Checks and prints text that strangers wrote. It is UTF-8, whatever the locale.
+ *
+ * A character is printable unless it is a control character, or reorders the text around it.
+ *
+ * Threads: any. Only pd_text_decode() allocates. */
 #ifndef PD_TEXT_H
 #define PD_TEXT_H
 
-#include <stddef.h>
+#include <stdio.h>
 
-/* The length of the part before the first control character, or the first byte that is not UTF-8. */
+#include "common/error.h"
+#include "common/util.h"
+
+/* Whether the bytes are UTF-8 without a NUL. */
+bool pd_text_is_valid(const void *bytes, size_t size);
+
+/* The length of the part before the first character that is not printable, or the first byte that is not UTF-8. */
 size_t pd_text_printable_length(const char *text);
 
-/* Replaces each of those with a question mark. */
+/* Replaces each of those with question marks. */
 void pd_text_make_printable(char *text);
+
+/* Writes each of those as \xNN. Returns the columns taken; with no stream, only that. */
+size_t pd_text_print(FILE *stream, const char *text);
+
+/* Turns what pd_file_read() gave into a string, in place: drops a byte-order mark, and converts the UTF-16 that one
+ * announces. Refuses a NUL. The caller frees file->data either way. */
+bool pd_text_decode(pd_bytes *file, pd_error *err);
 
 #endif

@@ -1,5 +1,4 @@
 /* predictload: measures a model that predictd serves, or merges saved measurements. */
-#include <locale.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -125,7 +124,6 @@ int main(int argc, char **argv)
     load_options options;
     pd_error err;
 
-    setlocale(LC_CTYPE, "C.UTF-8"); /* names are UTF-8, whatever the user's locale */
     load_options_parse(&options, argc, argv);
     if (run(&options, &err))
         return EXIT_SUCCESS;

@@ -3,7 +3,7 @@ add_subdirectory(tensor_file)
 pkg_check_modules(json_c REQUIRED IMPORTED_TARGET json-c)
 
 # predictload links this too.
-add_library(pd_ctl_output STATIC report.c save.c tensor_text.c text.c)
+add_library(pd_ctl_output STATIC report.c save.c tensor_text.c)
 target_link_libraries(pd_ctl_output PUBLIC pd_common PkgConfig::json_c)
 
 file(GLOB commands CONFIGURE_DEPENDS commands/*.c)

@@ -1,11 +1,10 @@
 /* Finds the command, parses its options, runs it and reports how it ended. */
-#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "client/ctl/command.h"
-#include "client/ctl/text.h"
 #include "common/clock.h"
+#include "common/text.h"
 #include "common/util.h"
 
 #define DEFAULT_TIMEOUT_NS (60 * PD_SECOND)
@@ -191,7 +190,6 @@ int main(int argc, char **argv)
     static command_line line = {.option_sets = {{&daemon_options}, {&json_option}}, .timeout_ns = DEFAULT_TIMEOUT_NS};
     pd_error err = {PD_SYSTEM, "out of memory"};
 
-    setlocale(LC_CTYPE, "C.UTF-8"); /* names are UTF-8, whatever the user's locale */
     argp_program_version = "predictctl " PD_VERSION;
     argp_err_exit_status = EXIT_USAGE;
     if (find_command(argc, argv, &line) && parse_command(argc, argv, &line) && run(&line, &err))

@@ -55,7 +55,7 @@ void pd_put_text(json_object *object, const char *key, const char *text)
     char *copy = strdup(text);
 
     need(copy);
-    if (mbstowcs(NULL, text, 0) == (size_t)-1) /* JSON can escape control characters, but not invalid UTF-8 */
+    if (!pd_text_is_valid(text, strlen(text))) /* JSON can escape control characters, but not invalid UTF-8 */
         pd_text_make_printable(copy);
     put(object, key, json_object_new_string(copy));
     free(copy);

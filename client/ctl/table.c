@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "client/ctl/text.h"
 #include "common/tensor.h"
+#include "common/text.h"
 #include "common/util.h"
 
 enum { MAX_COLUMNS = 12, GAP = 2, MAX_PADDED_WIDTH = 60 };

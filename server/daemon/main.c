@@ -1,4 +1,3 @@
-#include <locale.h>
 #include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -12,7 +11,6 @@ static void prepare_process(void)
 {
     struct rlimit files;
 
-    setlocale(LC_CTYPE, "C.UTF-8");
     signal(SIGPIPE, SIG_IGN); /* the log may be a pipe */
 
     /* Left to itself, glibc raises this threshold and then keeps freed models and buffers. */

@@ -5,8 +5,8 @@
 #include "client/ctl/save.h"
 #include "client/ctl/tensor_file/tensor_file.h"
 #include "client/ctl/tensor_text.h"
-#include "client/ctl/text.h"
 #include "common/tensor.h"
+#include "common/text.h"
 
 enum { OPTION_OUTPUT = 'o' };
 

@@ -3,7 +3,7 @@
 
 #include "client/ctl/command.h"
 #include "client/ctl/model_report.h"
-#include "client/ctl/text.h"
+#include "common/text.h"
 #include "import/launch.h"
 
 static void print_version(json_object *report)
