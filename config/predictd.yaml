@@ -5,8 +5,8 @@
 # `predictd --config FILE --check` tests a file and its models. SIGHUP applies
 # changes to the models and their settings; the rest need a restart.
 
-# unix:PATH also serves shared memory. tcp:HOST:PORT is open to anyone who can
-# reach the port. Without this key: a socket that only the daemon's user can reach.
+# unix:PATH also serves shared memory. tcp:HOST:PORT and http:HOST:PORT need a token
+# unless HOST is loopback. Without this key: a socket that only the daemon's user can reach.
 listen:
   - unix:/run/predictd/predictd.sock
   # - tcp:127.0.0.1:7070
@@ -16,6 +16,11 @@ socket_mode: 0660
 
 # Who may publish and unload models, besides root and the daemon's user.
 #   publishers: [trainer]
+
+# The token that TCP and HTTP clients must give, and another with which TCP clients
+# may publish. Without these keys: the systemd credentials `token` and `publish_token`.
+#   token_file: /etc/predictd/token
+#   publish_token_file: /etc/predictd/publish_token
 
 # Each name stands for a Keras or ONNX file, with or without settings of its
 # own. A relative path starts from this file's folder.
@@ -63,6 +68,7 @@ models:
 # max_plans: 64             # compiled shapes kept for one model on one worker
 # max_episodes: 65536
 # max_episode_mb: 1024      # the state of all episodes
+# auth_timeout_ms: 5000     # a client that has not given its token by then is dropped
 # import_timeout_ms: 120000 # reading one model file
 # stall_timeout_ms: 10000   # a client that holds 16 MiB, unread or half sent, is dropped after this
 # drain_timeout_ms: 10000   # finishing accepted requests after SIGTERM

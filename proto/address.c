@@ -1,5 +1,6 @@
 #include "proto/address.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
@@ -35,21 +36,23 @@ static bool is_port(const char *text)
     return digits > 0 && digits <= 5 && text[digits] == '\0' && strtol(text, NULL, 10) <= UINT16_MAX;
 }
 
-static bool parse_host_and_port(const char *text, pd_address *address, pd_error *err)
+static bool parse_host_and_port(pd_carrier carrier, const char *text, pd_address *address, pd_error *err)
 {
+    const char *scheme = carrier == PD_TCP ? "tcp" : "http";
     const char *colon = strrchr(text, ':');
 
-    if (!colon || colon == text || !is_port(colon + 1))
-        return pd_fail(err, PD_BAD_SETTING, "expected tcp:HOST:PORT with a port up to 65535, as in tcp:127.0.0.1:7070");
+    if (!colon || colon == text || *text == '/' || !is_port(colon + 1))
+        return pd_fail(err, PD_BAD_SETTING, "expected %s:HOST:PORT with a port up to 65535, as in %s:127.0.0.1:7070",
+                       scheme, scheme);
 
     bool has_brackets = text[0] == '[' && colon[-1] == ']';
     size_t length = (size_t)(colon - text) - (has_brackets ? 2 : 0);
     if (length >= sizeof address->host)
         return pd_fail(err, PD_BAD_SETTING, "the host name is too long");
-    *address = (pd_address){.carrier = PD_TCP};
+    *address = (pd_address){.carrier = carrier};
     memcpy(address->host, text + has_brackets, length);
     snprintf(address->port, sizeof address->port, "%s", colon + 1);
-    snprintf(address->text, sizeof address->text, "tcp:%s", text);
+    snprintf(address->text, sizeof address->text, "%s:%s", scheme, text);
     return true;
 }
 
@@ -60,9 +63,12 @@ static bool parse(const char *text, pd_address *address, pd_error *err)
     if (after(text, "shm:"))
         return parse_path(PD_SHM, after(text, "shm:"), address, err);
     if (after(text, "tcp:"))
-        return parse_host_and_port(after(text, "tcp:"), address, err);
+        return parse_host_and_port(PD_TCP, after(text, "tcp:"), address, err);
+    if (after(text, "http:"))
+        return parse_host_and_port(PD_HTTP, after(text, after(text, "http://") ? "http://" : "http:"), address, err);
     if (text[strcspn(text, ":/")] == ':')
-        return pd_fail(err, PD_BAD_SETTING, "expected unix:PATH, shm:PATH, tcp:HOST:PORT or a socket's path");
+        return pd_fail(err, PD_BAD_SETTING,
+                       "expected unix:PATH, shm:PATH, tcp:HOST:PORT, http:HOST:PORT or a socket's path");
     return parse_path(PD_SHM, text, address, err);
 }
 
@@ -72,6 +78,18 @@ bool pd_address_parse(const char *text, pd_address *address, pd_error *err)
         return true;
     pd_error_prefix(err, "address \"%.200s\"", text);
     return false;
+}
+
+bool pd_address_is_private(const pd_address *address)
+{
+    struct in_addr four;
+    struct in6_addr six;
+
+    if (inet_pton(AF_INET, address->host, &four) == 1)
+        return ntohl(four.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    if (inet_pton(AF_INET6, address->host, &six) == 1)
+        return IN6_IS_ADDR_LOOPBACK(&six);
+    return pd_address_is_local(address) || strcasecmp(address->host, "localhost") == 0;
 }
 
 static bool make_private_folder(const char *path, pd_error *err)
@@ -104,7 +122,7 @@ void pd_address_anchor(pd_address *address)
     char folder[PATH_MAX], path[PATH_MAX + sizeof address->local.sun_path];
     pd_error too_long;
 
-    if (address->carrier == PD_TCP || address->local.sun_path[0] == '/' || !getcwd(folder, sizeof folder))
+    if (!pd_address_is_local(address) || address->local.sun_path[0] == '/' || !getcwd(folder, sizeof folder))
         return;
     snprintf(path, sizeof path, "%s/%s", folder, address->local.sun_path);
     parse_path(address->carrier, path, address, &too_long);

@@ -1,4 +1,4 @@
-/* Addresses as users write them: unix:PATH, shm:PATH, tcp:HOST:PORT or a bare PATH. */
+/* Addresses as users write them: unix:PATH, shm:PATH, tcp:HOST:PORT, http:HOST:PORT or a bare PATH. */
 #ifndef PD_ADDRESS_H
 #define PD_ADDRESS_H
 
@@ -7,14 +7,22 @@
 
 #include "common/error.h"
 
-typedef enum { PD_SHM, PD_UNIX, PD_TCP } pd_carrier;
+typedef enum { PD_SHM, PD_UNIX, PD_TCP, PD_HTTP } pd_carrier;
 
 typedef struct {
     pd_carrier carrier;
     char text[320];           /* with its scheme, for messages */
     struct sockaddr_un local; /* for PD_SHM and PD_UNIX */
-    char host[256], port[6];  /* for PD_TCP */
+    char host[256], port[6];  /* for the others */
 } pd_address;
+
+static inline bool pd_address_is_local(const pd_address *address)
+{
+    return address->carrier == PD_SHM || address->carrier == PD_UNIX;
+}
+
+/* Whether only this machine can reach it. Asks no name server, so of names only localhost counts. */
+bool pd_address_is_private(const pd_address *address);
 
 bool pd_address_parse(const char *text, pd_address *address, pd_error *err);
 

@@ -11,6 +11,13 @@
 void *pd_message_make(pd_arena *arena, const ProtobufCMessageDescriptor *type, pd_error *err);
 void *pd_messages_make(pd_arena *arena, const ProtobufCMessageDescriptor *type, size_t count, pd_error *err);
 
+/* A Request of one kind, as in PD_REQUEST_OF(UNLOAD, unload, &message). */
+#define PD_REQUEST_OF(KIND, member, message)                                                                          \
+    {                                                                                                                 \
+        .base = PROTOBUF_C_MESSAGE_INIT(&pd__wire__request__descriptor), .kind_case = PD__WIRE__REQUEST__KIND_##KIND, \
+        .member = (message)                                                                                           \
+    }
+
 /* Room for the `repeated Tensor` of a message that is being built. */
 typedef struct {
     size_t count;

@@ -63,34 +63,55 @@ static bool add_choice(pd_call_site *site, const pd_call *call, pd_tensor inputs
            pd_fail(err, PD_BAD_INPUT, "an epsilon was given, and the head is not epsilon-greedy");
 }
 
-static pd_slot *send_inputs(pd_call_site *site, const pd_tensor inputs[], size_t count, bool is_masked,
+static bool send_copy(pd_link *link, pd_slot *slot, const pd_frame *frame, const struct iovec data[], size_t count,
+                      pd_patience *patience, pd_error *err)
+{
+    pd_buffer *copy = &slot->request;
+
+    if (!pd_buffer_reserve(copy, PD_FRAME_OVERHEAD + frame->body.size + frame->data.size, err))
+        return false;
+    copy->size = (size_t)(pd_frame_write_head(frame, PD_REQUEST, copy->data) - copy->data);
+    for (size_t i = 0; i < count; i++)
+        pd_buffer_append(copy, data[i].iov_base, data[i].iov_len, err);
+    return pd_link_send_whole(link, pd_buffer_span(copy), patience, err);
+}
+
+static pd_slot *send_inputs(pd_call_site *site, const pd_call *call, const pd_tensor inputs[], size_t count,
                             pd_patience *patience, pd_error *err)
 {
     pd_link *link = &site->model->client->link;
     pd_frame frame = {.seed = site->seed, .step = site->step};
     struct iovec parts[1 + PD_MAX_PORTS];
 
-    if (!pd_request_form_fill(site, inputs, count, is_masked, &frame, err))
+    if (!pd_request_form_fill(site, inputs, count, call->choice && call->choice->mask, &frame, err))
         return NULL;
 
     pd_slot *slot = pd_tickets_issue(&link->tickets, site, err);
     if (!slot)
         return NULL;
     frame.id = slot->ticket;
+    slot->generation = link->generation;
     for (size_t i = 0; i < count; i++) {
         parts[1 + i] = (struct iovec){(void *)inputs[i].data, pd_tensor_bytes(&inputs[i])};
         frame.data.size += parts[1 + i].iov_len;
     }
     if ((!site->episode || pd_episode_fill_frame(site->episode, &frame, err)) &&
-        pd_link_send(link, &frame, parts, 1 + count, patience, err))
+        (call->keeps_copy ? send_copy(link, slot, &frame, parts + 1, count, patience, err)
+                          : pd_link_send(link, &frame, parts, 1 + count, patience, err)))
         return slot;
     pd_tickets_release(&link->tickets, slot);
     return NULL;
 }
 
+static bool reach_model(pd_model *model, pd_error *err)
+{
+    pd_link *link = &model->client->link;
+
+    return (pd_link_is_up(link) && model->generation == link->generation) || pd_model_check(model, err);
+}
+
 static pd_slot *send_request(pd_call_site *site, const pd_call *call, pd_patience *patience, pd_error *err)
 {
-    pd_link *link = &site->model->client->link;
     bool samples = site->common && site->common->sampling;
     pd_tensor inputs[PD_MAX_PORTS];
     size_t count;
@@ -103,13 +124,13 @@ static pd_slot *send_request(pd_call_site *site, const pd_call *call, pd_patienc
         pd_fail(err, PD_BAD_INPUT, "a mask or an epsilon was given, and the episode does not sample");
         return NULL;
     }
-    if (!(pd_link_is_up(link) && site->model->generation == link->generation) && !pd_model_check(site->model, err))
+    if (!reach_model(site->model, err))
         return NULL;
     if (!samples)
-        return send_inputs(site, call->inputs, call->input_count, false, patience, err);
+        return send_inputs(site, call, call->inputs, call->input_count, patience, err);
     if (!add_choice(site, call, inputs, &count, err))
         return NULL;
-    return send_inputs(site, inputs, count, call->choice && call->choice->mask, patience, err);
+    return send_inputs(site, call, inputs, count, patience, err);
 }
 
 /* ---- Receiving ---- */
@@ -154,21 +175,26 @@ static const pd_result *call_once(pd_call_site *site, const pd_call *call, pd_pa
 
 const pd_result *pd_call_and_wait(pd_call_site *site, const pd_call *call, pd_error *err)
 {
-    uint64_t generation = site->model->client->link.generation;
     pd_patience patience = {0};
-    const pd_result *result = call_once(site, call, &patience, err);
+    const pd_result *result;
 
-    if (!result && pd_client_should_retry(site->model->client, generation, err))
+    do
         result = call_once(site, call, &patience, err);
+    while (!result && pd_client_should_retry(site->model->client, &patience, err));
     return result;
 }
 
 pd_ticket pd_call_submit(pd_call_site *site, const pd_call *call, pd_error *err)
 {
-    /* The inputs will not be there for a retry, so find out first whether the daemon has gone. */
-    pd_link_check_alive(&site->model->client->link, QUICKEST_RESTART_NS);
+    const pd_call kept = {call->inputs, call->input_count, call->choice, .keeps_copy = !site->episode};
+    pd_patience patience = {0};
+    const pd_slot *slot;
 
-    const pd_slot *slot = send_request(site, call, &(pd_patience){0}, err);
+    if (site->episode) /* a step is never sent again, so find out first whether the daemon has gone */
+        pd_link_check_alive(&site->model->client->link, QUICKEST_RESTART_NS);
+    do
+        slot = send_request(site, &kept, &patience, err);
+    while (!slot && pd_client_should_retry(site->model->client, &patience, err));
     return slot ? slot->ticket : 0;
 }
 
@@ -182,6 +208,21 @@ pd_ticket pd_submit(pd_model *model, const pd_tensor inputs[], size_t input_coun
     return pd_call_submit(&model->site, &(pd_call){inputs, input_count}, err);
 }
 
+/* A connection that is lost meanwhile leaves the slot lost again. */
+static bool send_again(pd_client *client, pd_slot *slot, pd_patience *patience, pd_error *err)
+{
+    pd_link *link = &client->link;
+    bool is_replaced = slot->generation != link->generation;
+
+    if (slot->request.size == 0 ||
+        (is_replaced ? err->code != PD_UNAVAILABLE : !pd_client_should_retry(client, patience, err)) ||
+        !reach_model(slot->site->model, err))
+        return false;
+    pd_tickets_await_again(&link->tickets, slot);
+    slot->generation = link->generation;
+    return pd_link_send_whole(link, pd_buffer_span(&slot->request), patience, err) || slot->state == PD_LOST;
+}
+
 const pd_result *pd_collect(pd_client *client, pd_ticket ticket, pd_error *err)
 {
     pd_slot *slot = pd_tickets_find(&client->link.tickets, ticket);
@@ -190,10 +231,14 @@ const pd_result *pd_collect(pd_client *client, pd_ticket ticket, pd_error *err)
         pd_fail(err, PD_BAD_INPUT, "ticket %" PRIu64 " is not outstanding", ticket);
         return NULL;
     }
-    if (!pd_link_await(&client->link, slot, &(pd_patience){0}, err))
-        return NULL;
 
-    bool ok = read_result(client, slot, err);
+    pd_patience patience = {0};
+    bool ok;
+    do {
+        if (!pd_link_await(&client->link, slot, &patience, err))
+            return NULL;
+        ok = read_result(client, slot, err);
+    } while (!ok && send_again(client, slot, &patience, err));
     pd_tickets_release(&client->link.tickets, slot);
     return ok ? &client->result : NULL;
 }

@@ -1,7 +1,13 @@
 /* Connecting, and requests other than predictions. */
 #include "client/c/client.h"
 
+#include <limits.h>
 #include <stdlib.h>
+#include <unistd.h>
+
+#include "proto/token.h"
+
+enum { ATTEMPTS = 3 };
 
 const char *pd_version(void)
 {
@@ -44,15 +50,32 @@ static Pd__Wire__Reply *exchange(pd_link *link, const Pd__Wire__Request *request
 static bool open_rings(pd_link *link, pd_patience *patience, pd_error *err)
 {
     Pd__Wire__OpenRing open_ring = PD__WIRE__OPEN_RING__INIT;
-    Pd__Wire__Request request = PD__WIRE__REQUEST__INIT;
+    const Pd__Wire__Request request = PD_REQUEST_OF(OPEN_RING, open_ring, &open_ring);
 
-    request.kind_case = PD__WIRE__REQUEST__KIND_OPEN_RING;
-    request.open_ring = &open_ring;
     link->expects_rings = true;
 
     Pd__Wire__Reply *reply = exchange(link, &request, (pd_span){0}, PD__WIRE__REPLY__KIND_RING, patience, err);
     bool ok = reply && (link->channel.rings || pd_fail(err, PD_SYSTEM, "no descriptor is free for shared memory"));
     link->expects_rings = false;
+    pd_reply_free(reply);
+    return ok;
+}
+
+static bool authenticate(pd_link *link, pd_patience *patience, pd_error *err)
+{
+    Pd__Wire__Authenticate message = PD__WIRE__AUTHENTICATE__INIT;
+    const Pd__Wire__Request request = PD_REQUEST_OF(AUTHENTICATE, authenticate, &message);
+    const pd_options *options = &link->options;
+    pd_tokens tokens;
+
+    if (!options->token && !options->token_file)
+        return true;
+    if (!options->token && !pd_tokens_read(options->token_file, &tokens, err))
+        return false;
+    message.token = options->token ? (char *)options->token : tokens.items[0];
+
+    Pd__Wire__Reply *reply = exchange(link, &request, (pd_span){0}, PD__WIRE__REPLY__KIND_DONE, patience, err);
+    bool ok = reply != NULL;
     pd_reply_free(reply);
     return ok;
 }
@@ -65,15 +88,20 @@ bool pd_client_connect(pd_client *client, pd_patience *patience, pd_error *err)
         return true;
     if (!pd_link_connect(link, patience, err))
         return false;
-    if (link->address.carrier != PD_SHM || open_rings(link, patience, err))
+    if (link->address.carrier == PD_UNIX ||
+        (link->address.carrier == PD_SHM ? open_rings : authenticate)(link, patience, err))
         return true;
     pd_link_drop(link, err);
     return false;
 }
 
-bool pd_client_should_retry(pd_client *client, uint64_t generation_before, const pd_error *err)
+bool pd_client_should_retry(pd_client *client, pd_patience *patience, pd_error *err)
 {
-    return err->code == PD_UNAVAILABLE && client->link.generation == generation_before && !pd_link_is_up(&client->link);
+    if (err->code != PD_UNAVAILABLE || client->link.is_unreachable || ++patience->failures == ATTEMPTS)
+        return false;
+
+    /* A daemon that is stopping closes the connection once it has answered the earlier requests. */
+    return pd_link_await(&client->link, &(pd_slot){.state = PD_AWAITED}, patience, err);
 }
 
 static Pd__Wire__Reply *ask_once(pd_client *client, const Pd__Wire__Request *request, pd_span data,
@@ -86,12 +114,12 @@ static Pd__Wire__Reply *ask_once(pd_client *client, const Pd__Wire__Request *req
 Pd__Wire__Reply *pd_client_ask(pd_client *client, const Pd__Wire__Request *request, pd_span data,
                                Pd__Wire__Reply__KindCase expected, pd_error *err)
 {
-    uint64_t generation = client->link.generation;
     pd_patience patience = {0};
-    Pd__Wire__Reply *reply = ask_once(client, request, data, expected, &patience, err);
+    Pd__Wire__Reply *reply;
 
-    if (!reply && pd_client_should_retry(client, generation, err))
+    do
         reply = ask_once(client, request, data, expected, &patience, err);
+    while (!reply && pd_client_should_retry(client, &patience, err));
     return reply;
 }
 
@@ -117,15 +145,51 @@ static bool choose_wait_mode(pd_options *options, pd_error *err)
     return pd_fail(err, PD_BAD_SETTING, "PREDICTD_WAIT is \"%s\"; expected auto, poll or sleep", name);
 }
 
+/* The path is made absolute, so that it survives a chdir(). */
+static bool choose_token(pd_client *client, pd_options *options, pd_error *err)
+{
+    const char *file = options->token_file ? options->token_file : from_environment("PREDICTD_TOKEN_FILE");
+    char folder[PATH_MAX];
+
+    if (options->token)
+        return (options->token = pd_arena_printf(&client->secrets, err, "%s", options->token)) != NULL;
+    if (!file)
+        return true;
+    if (*file != '/' && getcwd(folder, sizeof folder))
+        options->token_file = pd_arena_printf(&client->secrets, err, "%s/%s", folder, file);
+    else
+        options->token_file = pd_arena_printf(&client->secrets, err, "%s", file);
+    return options->token_file != NULL;
+}
+
+static bool choose_address(const char *text, pd_address *address, pd_error *err)
+{
+    if (!text)
+        text = from_environment("PREDICTD_ADDRESS");
+    if (!(text ? pd_address_parse(text, address, err) : pd_address_default(address, err)))
+        return false;
+    pd_address_anchor(address);
+    return address->carrier != PD_HTTP ||
+           pd_fail(err, PD_BAD_SETTING, "%s is for HTTP clients; give the daemon's shm:, unix: or tcp: address",
+                   address->text);
+}
+
+static bool connect_first(pd_client *client, pd_error *err)
+{
+    pd_patience patience = {0};
+
+    while (!pd_client_connect(client, &patience, err))
+        if (!pd_client_should_retry(client, &patience, err))
+            return false;
+    return true;
+}
+
 pd_client *pd_connect(const char *address, const pd_options *options, pd_error *err)
 {
     pd_options chosen = options ? *options : (pd_options){0};
     pd_address parsed;
 
-    if (!address)
-        address = from_environment("PREDICTD_ADDRESS");
-    if (!(address ? pd_address_parse(address, &parsed, err) : pd_address_default(&parsed, err)) ||
-        !choose_wait_mode(&chosen, err))
+    if (!choose_address(address, &parsed, err) || !choose_wait_mode(&chosen, err))
         return NULL;
 
     pd_client *client = calloc(1, sizeof *client);
@@ -133,9 +197,8 @@ pd_client *pd_connect(const char *address, const pd_options *options, pd_error *
         pd_fail_memory(err);
         return NULL;
     }
-    pd_address_anchor(&parsed);
     pd_link_init(&client->link, &parsed, &chosen);
-    if (pd_client_connect(client, &(pd_patience){0}, err))
+    if (choose_token(client, &client->link.options, err) && connect_first(client, err))
         return client;
     pd_disconnect(client);
     return NULL;
@@ -174,6 +237,7 @@ void pd_disconnect(pd_client *client)
         pd_model_close(client->models);
     pd_link_free(&client->link);
     pd_arena_free(&client->scratch);
+    pd_arena_free(&client->secrets);
     free(client->result_data.data);
     free(client);
 }

@@ -21,14 +21,15 @@ struct pd_client {
     pd_result result;
     pd_buffer result_data;
     pd_arena scratch; /* holds the last list or status */
+    pd_arena secrets; /* holds the options' token and its file */
 };
 
 /* Makes a new connection if the last one is gone. */
 bool pd_client_connect(pd_client *client, pd_patience *patience, pd_error *err);
 
-/* Whether a call that just failed should be made once more: it went to a connection
- * older than itself, whose daemon may have been replaced by another since. */
-bool pd_client_should_retry(pd_client *client, uint64_t generation_before, const pd_error *err);
+/* Whether a call that just failed with *err should be made again: its daemon
+ * has stopped or died, and another may have taken its place. */
+bool pd_client_should_retry(pd_client *client, pd_patience *patience, pd_error *err);
 
 /* One round trip for anything but a prediction. The caller frees the reply. */
 Pd__Wire__Reply *pd_client_ask(pd_client *client, const Pd__Wire__Request *request, pd_span data,

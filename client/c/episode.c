@@ -123,11 +123,8 @@ pd_ticket pd_step_submit(pd_episode *episode, const pd_tensor inputs[], size_t i
 static void tell_daemon_of_end(const pd_episode *episode, pd_link *link)
 {
     Pd__Wire__EndEpisode end = PD__WIRE__END_EPISODE__INIT;
-    Pd__Wire__Request request = PD__WIRE__REQUEST__INIT;
+    const Pd__Wire__Request request = PD_REQUEST_OF(END_EPISODE, end_episode, &end);
     uint8_t body[8];
-
-    request.kind_case = PD__WIRE__REQUEST__KIND_END_EPISODE;
-    request.end_episode = &end;
 
     /* Its last ticket is spent, so the reply is dropped. */
     pd_link_post(link, &(pd_frame){.id = episode->ticket,

@@ -100,7 +100,7 @@ static bool read_outputs(const Pd__Wire__Prediction *prediction, pd_reply_form *
     return true;
 }
 
-static bool make_reply_form(pd_call_site *site, pd_span body, pd_ticket ticket, pd_error *err)
+static bool make_reply_form(pd_call_site *site, pd_span body, uint64_t generation, pd_error *err)
 {
     Pd__Wire__Reply *reply = pd_reply_unpack(body, PD__WIRE__REPLY__KIND_PREDICTION, err);
 
@@ -109,7 +109,8 @@ static bool make_reply_form(pd_call_site *site, pd_span body, pd_ticket ticket, 
     site->reply.body.size = 0;
 
     bool ok = read_outputs(reply->prediction, &site->reply, err) && pd_buffer_assign(&site->reply.body, body, err);
-    if (ok && ticket > site->model->client->link.tickets_before) /* an earlier daemon numbered its versions otherwise */
+    if (ok &&
+        generation == site->model->client->link.generation) /* an earlier daemon numbered its versions otherwise */
         pd_model_follow(site->model, reply->prediction);
     pd_reply_free(reply);
     return ok;
@@ -142,7 +143,7 @@ bool pd_reply_form_read(pd_slot *slot, pd_error *err)
     pd_reply_form *form = &site->reply;
 
     if (!(form->body.size && pd_span_equal(body, pd_buffer_span(&form->body))) &&
-        !make_reply_form(site, body, slot->ticket, err))
+        !make_reply_form(site, body, slot->generation, err))
         return false;
     if (data->size != form->data_size)
         return pd_fail(err, PD_PROTOCOL, "the daemon's reply has %zu bytes of data, not %zu", data->size,

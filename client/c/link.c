@@ -301,6 +301,11 @@ bool pd_link_send(pd_link *link, const pd_frame *frame, struct iovec parts[], si
     return send_all(link, parts, count, patience, err);
 }
 
+bool pd_link_send_whole(pd_link *link, pd_span frame, pd_patience *patience, pd_error *err)
+{
+    return send_all(link, &(struct iovec){(void *)frame.data, frame.size}, 1, patience, err);
+}
+
 void pd_link_post(pd_link *link, const pd_frame *frame)
 {
     pd_buffer *unsent = &link->unsent;
@@ -327,6 +332,7 @@ bool pd_link_connect(pd_link *link, pd_patience *patience, pd_error *err)
             return false;
         fd = pd_dial(&link->address, link->options.timeout_us, err);
     } while (fd < 0 && err->code == PD_INTERRUPTED);
+    link->is_unreachable = fd < 0;
     if (fd < 0) {
         pd_error_prefix(err, "cannot connect to %s", link->address.text);
         return false;
@@ -335,7 +341,6 @@ bool pd_link_connect(pd_link *link, pd_patience *patience, pd_error *err)
     link->forks = forks;
     link->generation++;
     link->farewell.code = PD_OK;
-    link->tickets_before = link->tickets.last;
     return true;
 }
 

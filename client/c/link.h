@@ -19,15 +19,16 @@ typedef struct {
     uint64_t generation; /* counts connections */
     bool expects_rings;
     uint64_t checked_ns;
-    pd_ticket tickets_before; /* the last of those that went to earlier connections */
-    pd_error farewell;        /* the daemon's reason for closing this one, if it has given one */
-    pd_error loss;            /* why the last connection ended */
+    bool is_unreachable; /* the last attempt to connect failed */
+    pd_error farewell;   /* the daemon's reason for closing this one, if it has given one */
+    pd_error loss;       /* why the last connection ended */
     pd_address address;
 } pd_link;
 
 /* The waiting of one call. Starts as {0}, so that a quick call never reads the clock. */
 typedef struct {
     uint64_t began_ns, consulted_ns;
+    unsigned failures;
 } pd_patience;
 
 void pd_link_init(pd_link *link, const pd_address *address, const pd_options *options);
@@ -44,6 +45,9 @@ void pd_link_drop(pd_link *link, const pd_error *reason);
 /* Sends a request. parts[0] is for the frame's head, and the frame's data follows in the others. */
 bool pd_link_send(pd_link *link, const pd_frame *frame, struct iovec parts[], size_t count, pd_patience *patience,
                   pd_error *err);
+
+/* The same for a frame that is already whole. */
+bool pd_link_send_whole(pd_link *link, pd_span frame, pd_patience *patience, pd_error *err);
 
 /* Sends a request without data whose reply does not matter: now, or with later calls. Never waits. */
 void pd_link_post(pd_link *link, const pd_frame *frame);

@@ -60,11 +60,9 @@ const pd_model_list *pd_model_list_read(const Pd__Wire__ModelList *wire, pd_aren
 static const pd_model_list *ask_for_list(pd_client *client, const char *name, pd_arena *arena, pd_error *err)
 {
     Pd__Wire__ListModels list_models = PD__WIRE__LIST_MODELS__INIT;
-    Pd__Wire__Request request = PD__WIRE__REQUEST__INIT;
+    const Pd__Wire__Request request = PD_REQUEST_OF(LIST_MODELS, list_models, &list_models);
 
     list_models.name = (char *)name;
-    request.kind_case = PD__WIRE__REQUEST__KIND_LIST_MODELS;
-    request.list_models = &list_models;
 
     Pd__Wire__Reply *reply = pd_client_ask(client, &request, (pd_span){0}, PD__WIRE__REPLY__KIND_MODELS, err);
     const pd_model_list *list = reply ? pd_model_list_read(reply->models, arena, err) : NULL;

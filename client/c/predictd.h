@@ -8,7 +8,8 @@
  *
  * Errors: a function that can fail returns NULL, false or 0 and fills in *err.
  * After a failure the client is still usable: if the connection was lost, the
- * next call makes a new one, as does the first call after a fork().
+ * next call makes a new one, as does the first call after a fork(). A request
+ * whose daemon stops or dies is sent again, up to twice, if another takes its place.
  *
  * Threads: a client and its models belong to one thread at a time. Give each
  * simulator thread a client of its own; the daemon batches across them. */
@@ -41,6 +42,10 @@ typedef struct {
      * after each signal and at least every 100 ms. Returning false ends the call with PD_INTERRUPTED. */
     bool (*keep_waiting)(void *context);
     void *context;
+
+    /* For a daemon that asks TCP clients for a token: the token, or else a file that holds it, which is read
+     * for each new connection. With neither, $PREDICTD_TOKEN_FILE names the file. Both are copied. */
+    const char *token, *token_file;
 } pd_options;
 
 /* The library's version, such as "0.1.0". */
@@ -144,7 +149,7 @@ const pd_result *pd_collect(pd_client *client, pd_ticket ticket, pd_error *err);
 
 bool pd_is_outstanding(const pd_client *client, pd_ticket ticket);
 
-/* Whether pd_collect() would return at once. Never waits. */
+/* Whether pd_collect() would return at once, or else send a lost request again. Never waits. */
 bool pd_is_ready(pd_client *client, pd_ticket ticket);
 
 /* Some ticket that is ready, earliest reply first, or 0. Never waits. */

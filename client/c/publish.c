@@ -62,14 +62,12 @@ static bool pack_update(const pd_update *update, pd_arena *arena, pd_buffer *pac
 const pd_model_info *pd_publish(pd_client *client, const char *name, const pd_update *update, pd_error *err)
 {
     Pd__Wire__Publish publish = PD__WIRE__PUBLISH__INIT;
-    Pd__Wire__Request request = PD__WIRE__REQUEST__INIT;
+    const Pd__Wire__Request request = PD_REQUEST_OF(PUBLISH, publish, &publish);
     Pd__Wire__Reply *reply = NULL;
     pd_buffer packed = {0};
     pd_arena arena = {0};
 
     publish.model = (char *)name;
-    request.kind_case = PD__WIRE__REQUEST__KIND_PUBLISH;
-    request.publish = &publish;
     if (pack_update(update, &arena, &packed, err))
         reply = pd_client_ask(client, &request, pd_buffer_span(&packed), PD__WIRE__REPLY__KIND_MODELS, err);
     pd_arena_free(&arena);
@@ -86,11 +84,9 @@ const pd_model_info *pd_publish(pd_client *client, const char *name, const pd_up
 bool pd_unload(pd_client *client, const char *name, pd_error *err)
 {
     Pd__Wire__Unload unload = PD__WIRE__UNLOAD__INIT;
-    Pd__Wire__Request request = PD__WIRE__REQUEST__INIT;
+    const Pd__Wire__Request request = PD_REQUEST_OF(UNLOAD, unload, &unload);
 
     unload.model = (char *)name;
-    request.kind_case = PD__WIRE__REQUEST__KIND_UNLOAD;
-    request.unload = &unload;
 
     Pd__Wire__Reply *reply = pd_client_ask(client, &request, (pd_span){0}, PD__WIRE__REPLY__KIND_DONE, err);
     bool ok = reply != NULL;

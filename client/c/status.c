@@ -56,10 +56,8 @@ static const pd_status *read_status(const Pd__Wire__Status *wire, pd_arena *aren
 const pd_status *pd_get_status(pd_client *client, pd_error *err)
 {
     Pd__Wire__GetStatus get_status = PD__WIRE__GET_STATUS__INIT;
-    Pd__Wire__Request request = PD__WIRE__REQUEST__INIT;
+    const Pd__Wire__Request request = PD_REQUEST_OF(GET_STATUS, get_status, &get_status);
 
-    request.kind_case = PD__WIRE__REQUEST__KIND_GET_STATUS;
-    request.get_status = &get_status;
     pd_arena_free(&client->scratch);
 
     Pd__Wire__Reply *reply = pd_client_ask(client, &request, (pd_span){0}, PD__WIRE__REPLY__KIND_STATUS, err);

@@ -45,6 +45,7 @@ pd_slot *pd_tickets_issue(pd_tickets *tickets, pd_call_site *site, pd_error *err
     slot->ticket = tickets->last;
     slot->state = PD_AWAITED;
     slot->site = site;
+    slot->request.size = 0;
     return slot;
 }
 
@@ -67,6 +68,12 @@ bool pd_tickets_answer(pd_tickets *tickets, const pd_frame *reply, pd_error *err
     slot->reply.data.data = slot->data.data;
     make_ready(tickets, slot, PD_ANSWERED);
     return true;
+}
+
+void pd_tickets_await_again(pd_tickets *tickets, pd_slot *slot)
+{
+    DL_DELETE(tickets->ready, slot);
+    slot->state = PD_AWAITED;
 }
 
 void pd_tickets_lose_all(pd_tickets *tickets)
@@ -96,6 +103,7 @@ static void free_slot(pd_slot *slot)
 {
     if (!slot)
         return;
+    free(slot->request.data);
     free(slot->body.data);
     free(slot->data.data);
     free(slot);

@@ -13,8 +13,10 @@ typedef enum { PD_AWAITED, PD_ANSWERED, PD_LOST } pd_slot_state;
 typedef struct pd_slot {
     pd_ticket ticket;
     pd_slot_state state;
-    pd_call_site *site; /* NULL unless it is a prediction */
-    pd_frame reply;     /* points into the two buffers */
+    pd_call_site *site;  /* NULL unless it is a prediction */
+    uint64_t generation; /* of the connection that it went to */
+    pd_buffer request;   /* the whole frame, if it may have to be sent again */
+    pd_frame reply;      /* points into the two buffers */
     pd_buffer body, data;
     struct pd_slot *prev, *next;
 } pd_slot;
@@ -39,6 +41,9 @@ pd_slot *pd_tickets_issue(pd_tickets *tickets, pd_call_site *site, pd_error *err
 
 /* Keeps a copy of the reply, unless its ticket has been forgotten. */
 bool pd_tickets_answer(pd_tickets *tickets, const pd_frame *reply, pd_error *err);
+
+/* For a request that is about to be sent again. */
+void pd_tickets_await_again(pd_tickets *tickets, pd_slot *slot);
 
 /* Marks every awaited request as lost. */
 void pd_tickets_lose_all(pd_tickets *tickets);

@@ -3,24 +3,12 @@
 #include "api/describe.h"
 #include "api/reply.h"
 
-static bool check_allowed(const pd_daemon_facts *daemon, const pd_peer *peer, pd_error *err)
-{
-    if (!peer->is_local)
-        return pd_fail(err, PD_DENIED, "models can be changed only through the Unix socket, not through TCP");
-    for (size_t i = 0; i < daemon->publisher_count; i++)
-        if (daemon->publishers[i] == peer->uid)
-            return true;
-    return pd_fail(err, PD_DENIED,
-                   "user %u may not change models; only root, the daemon's user and its `publishers` may",
-                   (unsigned)peer->uid);
-}
-
 bool pd_api_change(const pd_request *request, const char *model, bool is_removal, pd_error *err)
 {
     pd_session *session = request->session;
     const pd_daemon_facts *daemon = session->api->daemon;
 
-    if (!check_allowed(daemon, &session->connection.peer, err) ||
+    if (!pd_access_check_publisher(&session->api->access, &session->connection.peer, &session->token, err) ||
         (is_removal && !pd_desks_find(&session->api->runner->desks, model, err)))
         return false;
 

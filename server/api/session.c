@@ -4,6 +4,7 @@
 
 #include "api/describe.h"
 #include "api/episode.h"
+#include "api/lobby.h"
 #include "api/predict.h"
 #include "api/publish.h"
 #include "api/reply.h"
@@ -48,6 +49,8 @@ static bool dispatch(const pd_request *request, const Pd__Wire__Request *message
         return pd_api_change(request, message->publish->model, false, err);
     case PD__WIRE__REQUEST__KIND_UNLOAD:
         return pd_api_change(request, message->unload->model, true, err);
+    case PD__WIRE__REQUEST__KIND_AUTHENTICATE:
+        return pd_api_authenticate(request, message->authenticate->token, err);
     default:
         return pd_fail(err, PD_PROTOCOL, "the request is empty, or of a kind that predictd " PD_VERSION " lacks");
     }
@@ -84,6 +87,8 @@ static void on_frame(pd_connection *connection, const uint8_t *frame, void *bloc
 
     if (!pd_frame_read(&request.frame, PD_REQUEST, frame, &err))
         pd_connection_dismiss(connection, &err);
+    else if (connection->is_stranger)
+        pd_lobby_receive(&request);
     else if (connection->state == PD_DRAINING)
         pd_reply_fail(request.session, request.frame.id, &stopping);
     else if (request.frame.episode)
@@ -102,6 +107,7 @@ static void on_dismissed(pd_connection *connection, const pd_error *reason)
 static void on_closed(pd_connection *connection)
 {
     session_of(connection)->caller.is_gone = true;
+    pd_lobby_leave(session_of(connection));
 }
 
 static void on_detached(pd_connection *connection)
@@ -129,8 +135,10 @@ bool pd_session_attach(pd_session *session, pd_api *api)
     pd_error err;
 
     session->api = api;
-    if (pd_connection_attach(&session->connection, api->poller, &err))
+    if (pd_connection_attach(&session->connection, api->poller, &err)) {
+        pd_lobby_enter(session);
         return true;
+    }
     pd_log_limited(PD_LOG_WARNING, "%s", err.message);
     session->connection.state = PD_CLOSED;
     api->on_detached(api->context, session);
@@ -162,8 +170,14 @@ void pd_session_refuse(int fd, const pd_error *reason)
     pd_channel_close(&channel);
 }
 
+void pd_api_start(pd_api *api)
+{
+    uv_timer_init(api->poller->loop, &api->lobby.timer);
+}
+
 void pd_api_stop(pd_api *api)
 {
+    uv_close((uv_handle_t *)&api->lobby.timer, NULL);
     for (size_t slot = 0; slot < PD_FORM_SLOTS; slot++)
         pd_pool_release(api->poller->pool, api->forms[slot]);
 }

@@ -4,6 +4,7 @@
 #ifndef PD_SESSION_H
 #define PD_SESSION_H
 
+#include "api/access.h"
 #include "net/poller.h"
 #include "serve/runner.h"
 
@@ -27,8 +28,6 @@ typedef struct {
     size_t worker_count;
     pd_worker_facts *workers;
 
-    const uid_t *publishers;
-    size_t publisher_count;
     void (*post_change)(void *context, pd_change *change);
     void *change_context;
 } pd_daemon_facts;
@@ -39,9 +38,16 @@ typedef struct {
     atomic_size_t count, bytes;
 } pd_episode_budget;
 
+/* The sessions that have yet to show a token, earliest first. */
+typedef struct {
+    pd_session *sessions;
+    size_t count;
+    uv_timer_t timer;
+} pd_lobby;
+
 enum { PD_FORM_SLOTS = 1024 };
 
-/* Starts with the members above `forms` set. */
+/* Starts with the members above `lobby` set, and then pd_api_start(). */
 typedef struct {
     pd_poller *poller;
     pd_runner *runner;
@@ -53,7 +59,9 @@ typedef struct {
     /* A session has left this worker: to be freed if it is closed, else to be attached to another. */
     void (*on_detached)(void *context, pd_session *session);
     void *context;
+    pd_access access;
 
+    pd_lobby lobby;
     pd_form *forms[PD_FORM_SLOTS];
 } pd_api;
 
@@ -65,6 +73,10 @@ struct pd_session {
     size_t form_slot; /* where its last request's form was */
     pd_mail transfer; /* for whoever moves it between threads */
     void *destination;
+
+    pd_digest token;
+    uint64_t token_due_ns;
+    pd_session *prev_waiting, *next_waiting;
 };
 
 extern const pd_connection_handler pd_session_handler;
@@ -82,7 +94,12 @@ void pd_session_free(pd_session *session);
 /* Tells a client why it gets no session, and closes the socket. From any thread. */
 void pd_session_refuse(int fd, const pd_error *reason);
 
-/* Every session must have gone. */
+void pd_api_start(pd_api *api);
+
+/* Closes the sessions whose token no longer counts. */
+void pd_api_set_access(pd_api *api, const pd_access *access);
+
+/* Every session must have gone. The loop must run once more. */
 void pd_api_stop(pd_api *api);
 
 #endif

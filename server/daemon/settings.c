@@ -6,6 +6,7 @@
 #include <unistd.h>
 #include <utlist.h>
 
+#include "common/clock.h"
 #include "common/cpus.h"
 #include "common/text.h"
 #include "common/util.h"
@@ -108,6 +109,8 @@ static bool apply_flags(pd_settings *settings, const pd_flags *flags, pd_error *
 {
     pd_model_settings *model;
 
+    settings->folder = NULL;
+
     /* A list on the command line replaces the file's. */
     for (size_t i = 0; i < flags->override_count; i++)
         pd_key_clear_list(flags->overrides[i].key, settings);
@@ -129,6 +132,41 @@ static size_t default_workers(size_t cpus)
     return PD_MAX(cpus / CPUS_PER_WORKER, PD_MIN(cpus, 2));
 }
 
+/* The file that systemd has put there for LoadCredential=NAME, if any. */
+static bool default_to_credential(pd_settings *settings, const char **path, const char *name, pd_error *err)
+{
+    const char *folder = secure_getenv("CREDENTIALS_DIRECTORY");
+
+    if (*path || !folder)
+        return true;
+
+    const char *credential = pd_settings_path(settings, folder, name, err);
+    if (credential && access(credential, F_OK) == 0)
+        *path = credential;
+    return credential != NULL;
+}
+
+bool pd_settings_check_guarded(const pd_settings *settings, const pd_address *address, pd_error *err)
+{
+    return pd_address_is_private(address) || pd_access_needs_token(&settings->access) ||
+           pd_fail(err, PD_BAD_SETTING, "other machines could reach %s, so it needs a token: set token_file",
+                   address->text);
+}
+
+static bool complete_access(pd_settings *settings, pd_error *err)
+{
+    settings->access.publishers = settings->publishers;
+    settings->access.timeout_ns = settings->auth_timeout_ms * PD_MILLISECOND;
+    if (!default_to_credential(settings, &settings->token_file, "token", err) ||
+        !default_to_credential(settings, &settings->publish_token_file, "publish_token", err) ||
+        !pd_access_read_tokens(&settings->access, settings->token_file, settings->publish_token_file, err))
+        return false;
+    for (size_t i = 0; i < settings->listen.count; i++)
+        if (!pd_settings_check_guarded(settings, &settings->listen.items[i], err))
+            return false;
+    return true;
+}
+
 static bool complete(pd_settings *settings, pd_error *err)
 {
     const pd_model_settings *model;
@@ -141,7 +179,7 @@ static bool complete(pd_settings *settings, pd_error *err)
     if (settings->cpus.count > 0 && settings->cpus.count < settings->workers)
         return pd_fail(err, PD_BAD_SETTING, "there are %zu workers, but `cpus` lists only %zu; each needs its own",
                        (size_t)settings->workers, settings->cpus.count);
-    return true;
+    return complete_access(settings, err);
 }
 
 pd_settings *pd_settings_load(const pd_flags *flags, pd_error *err)

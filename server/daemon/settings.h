@@ -4,11 +4,12 @@
 
 #include <predictd.pb-c.h>
 
+#include "api/access.h"
 #include "common/arena.h"
 #include "daemon/flags.h"
 #include "proto/address.h"
 
-enum { PD_MAX_LISTENERS = 16, PD_MAX_WORKERS = 1024, PD_MAX_PUBLISHERS = 64 };
+enum { PD_MAX_LISTENERS = 16, PD_MAX_WORKERS = 1024 };
 
 typedef struct {
     size_t count;
@@ -19,11 +20,6 @@ typedef struct {
     size_t count;
     int items[PD_MAX_WORKERS];
 } pd_cpu_list;
-
-typedef struct {
-    size_t count;
-    uid_t items[PD_MAX_PUBLISHERS];
-} pd_user_list;
 
 /* A choice is held as the number of its enum. */
 typedef struct pd_model_settings {
@@ -42,6 +38,9 @@ typedef struct {
     pd_address_list listen;
     uint64_t socket_mode;
     pd_user_list publishers;
+    const char *token_file, *publish_token_file;
+    uint64_t auth_timeout_ms;
+    pd_access access; /* made from those four */
     uint64_t workers;
     pd_cpu_list cpus;
     uint64_t wait; /* pd_wait_mode */
@@ -52,7 +51,8 @@ typedef struct {
 
     pd_model_settings model_defaults;
     pd_model_settings *models;
-    pd_arena arena; /* holds the models' settings */
+    const char *folder; /* where relative paths start; NULL for the working folder */
+    pd_arena arena;     /* holds the paths and the models' settings */
 } pd_settings;
 
 /* The caller owns the result. */
@@ -68,6 +68,9 @@ pd_model_settings *pd_settings_model(pd_settings *settings, const char *name, pd
 
 /* Makes `path` absolute, starting from `folder`, or from the working folder if that is NULL. */
 const char *pd_settings_path(pd_settings *settings, const char *folder, const char *path, pd_error *err);
+
+/* Fails for an address beyond loopback, unless there is a token. */
+bool pd_settings_check_guarded(const pd_settings *settings, const pd_address *address, pd_error *err);
 
 bool pd_check_model_name(const char *name, pd_error *err);
 

@@ -12,7 +12,6 @@
 typedef struct {
     pd_yaml yaml;
     pd_settings *settings;
-    const char *folder; /* where relative model files start */
 } reader;
 
 static reader *reader_of(pd_yaml *in)
@@ -73,7 +72,7 @@ static bool read_model_pair(pd_yaml *in, const char *name, int value, void *cont
         return read_setting(in, name, value, model, err);
 
     const char *path = pd_yaml_text(pd_yaml_visit(in, value), "file", err);
-    model->file = path ? pd_settings_path(reader_of(in)->settings, reader_of(in)->folder, path, err) : NULL;
+    model->file = path ? pd_settings_path(reader_of(in)->settings, reader_of(in)->settings->folder, path, err) : NULL;
     return model->file != NULL;
 }
 
@@ -116,7 +115,8 @@ bool pd_settings_read_file(pd_settings *settings, const char *path, pd_error *er
     if (!absolute)
         return false;
 
-    reader file = {{read_document}, settings, dirname(absolute)};
+    reader file = {{read_document}, settings};
+    settings->folder = dirname(absolute);
     settings->arena.limit = MEMORY_MAX;
     return pd_yaml_read_file(&file.yaml, path, err);
 }

@@ -120,18 +120,21 @@ static const char *const booleans[] = {"false", "true", NULL};
 #define DAEMON(member) .name = #member, .offset = offsetof(pd_settings, member)
 #define MODEL(member) .name = #member, .offset = offsetof(pd_model_settings, member), .is_per_model = true
 #define NUMBER(low, high) .parse = parse_number, .placeholder = "N", .least = (low), .most = (high)
+#define PATH(kind) .is_path = true, .placeholder = (kind)
 #define CHOICE(names) .parse = parse_choice, .placeholder = "WORD", .choices = (names)
 
 enum { DAY_MS = 24 * 3600 * 1000, TIB_IN_MB = 1 << 20 };
 
 const pd_key pd_keys[] = {
     {DAEMON(listen), .is_list = true, .parse = parse_address, .placeholder = "ADDRESS",
-     .help = "unix:PATH, which also serves shared memory, or tcp:HOST:PORT; may be repeated "
+     .help = "unix:PATH, which also serves shared memory, tcp:HOST:PORT or http:HOST:PORT; may be repeated "
              "(default: a socket that only you can reach)"},
     {DAEMON(socket_mode), .parse = parse_mode, .placeholder = "MODE", .initial = "0600",
      .help = "Who may connect to a Unix socket"},
     {DAEMON(publishers), .is_list = true, .parse = parse_user, .placeholder = "USER",
      .help = "Who may publish and unload models, besides root and the daemon's user; may be repeated"},
+    {DAEMON(token_file), PATH("FILE"), .help = "Holds the token that TCP and HTTP clients must give"},
+    {DAEMON(publish_token_file), PATH("FILE"), .help = "Holds the token with which TCP clients may publish and unload"},
     {DAEMON(workers), NUMBER(1, PD_MAX_WORKERS),
      .help = "Worker threads (default: one for each of --cpus, or else a quarter of the usable cores, at least two)"},
     {DAEMON(cpus), .is_list = true, .parse = parse_cpus, .placeholder = "LIST",
@@ -156,6 +159,7 @@ const pd_key pd_keys[] = {
     {DAEMON(max_plans), NUMBER(2, 65536), .initial = "64", .help = "Compiled shapes kept for one model on one worker"},
     {DAEMON(max_episodes), NUMBER(0, 1 << 24), .initial = "65536", .help = "Open episodes"},
     {DAEMON(max_episode_mb), NUMBER(0, TIB_IN_MB), .initial = "1024", .help = "Memory for all episodes"},
+    {DAEMON(auth_timeout_ms), NUMBER(1, DAY_MS), .initial = "5000", .help = "The time for a client to give its token"},
     {DAEMON(import_timeout_ms), NUMBER(1, DAY_MS), .initial = "120000", .help = "The time to read one model file"},
     {DAEMON(stall_timeout_ms), NUMBER(1, DAY_MS), .initial = "10000",
      .help = "Drop a client that holds 16 MiB, unread or half sent, for this long"},
@@ -175,7 +179,11 @@ const pd_key *pd_key_find(const char *name)
 
 bool pd_key_set(const pd_key *key, pd_settings *settings, pd_model_settings *model, const char *text, pd_error *err)
 {
-    if (key->parse(key, text, (key->is_per_model ? (char *)model : (char *)settings) + key->offset, err))
+    void *value = (key->is_per_model ? (char *)model : (char *)settings) + key->offset;
+
+    if (key->is_path)
+        return (*(const char **)value = pd_settings_path(settings, settings->folder, text, err)) != NULL;
+    if (key->parse(key, text, value, err))
         return true;
     if (key->parse != parse_address)
         pd_error_prefix(err, "%s is \"%.100s\"", key->name, text);

@@ -9,6 +9,7 @@ struct pd_key {
     size_t offset;     /* in pd_settings, or in pd_model_settings */
     bool is_per_model; /* at the top level it then sets the default */
     bool is_list;      /* each value adds to it; the count is its first member */
+    bool is_path;      /* held as an absolute path, and needs no parse() */
     bool (*parse)(const pd_key *key, const char *text, void *value, pd_error *err);
     const char *placeholder;
     const char *initial; /* NULL where the help explains the default */

@@ -1,7 +1,5 @@
 #include "daemon/team.h"
 
-#include <unistd.h>
-
 #include "common/cpus.h"
 #include "common/log.h"
 
@@ -12,20 +10,6 @@ static bool allocate_arrays(pd_team *team, pd_error *err)
     team->crew.runners = pd_arena_alloc(&team->arena, team->count, sizeof *team->crew.runners, err);
     team->facts.workers = pd_arena_alloc(&team->arena, team->count, sizeof *team->facts.workers, err);
     return team->workers && team->loads && team->crew.runners && team->facts.workers;
-}
-
-static bool list_publishers(pd_team *team, const pd_user_list *others, pd_error *err)
-{
-    uid_t *publishers = pd_arena_alloc(&team->arena, others->count + 2, sizeof *publishers, err);
-
-    if (!publishers)
-        return false;
-    publishers[0] = 0;
-    publishers[1] = geteuid();
-    memcpy(publishers + 2, others->items, others->count * sizeof *publishers);
-    team->facts.publishers = publishers;
-    team->facts.publisher_count = others->count + 2;
-    return true;
 }
 
 bool pd_team_start(pd_team *team, pd_updater *updater, pd_error *err)
@@ -42,7 +26,7 @@ bool pd_team_start(pd_team *team, pd_updater *updater, pd_error *err)
         .references = 1,
         .main_mailbox = updater->registry->mailbox,
     };
-    if (!allocate_arrays(team, err) || !list_publishers(team, &settings->publishers, err))
+    if (!allocate_arrays(team, err))
         return false;
     for (size_t i = 0; i < team->count; i++) {
         team->workers[i] = pd_worker_start(team, i, settings, err);

@@ -227,7 +227,9 @@ static bool start_parts(pd_worker *worker, const pd_settings *settings, pd_error
         .scratch = {buffers.data, SCRATCH_SIZE},
         .on_detached = on_detached,
         .context = worker,
+        .access = settings->access,
     };
+    pd_api_start(&worker->api);
     pd_poller_start(&worker->poller);
     pd_waiter_init(&worker->waiter, (pd_wait_mode)settings->wait);
     worker->waiter.may_move = settings->cpus.count == 0;

@@ -17,6 +17,10 @@ enum { RECORDS_PER_TURN = 64, REPLIES_PER_SEND = 64, READS_TO_DRAIN = 256 };
 enum { OWED_MAX = 1024, REPLY_OVERHEAD = 512 };
 #define HELD_MAX (16 * PD_MIB)
 
+#define STRANGER_FRAME_MAX (2 * PD_KIB)
+
+const pd_error pd_token_is_missing = {PD_DENIED, "the daemon needs a token; name its file in $PREDICTD_TOKEN_FILE"};
+
 static pd_pool *pool_of(const pd_connection *connection)
 {
     return connection->poller->pool;
@@ -117,6 +121,10 @@ static bool check_frame_size(const pd_connection *connection, size_t size, pd_er
 {
     const pd_net_limits *limits = &connection->poller->limits;
 
+    if (connection->is_stranger && size > STRANGER_FRAME_MAX) {
+        *err = pd_token_is_missing;
+        return false;
+    }
     if (size - PD_FRAME_PREFIX > limits->max_frame)
         return pd_fail(err, PD_PROTOCOL,
                        "a frame of %zu bytes exceeds max_frame_mb (%zu MiB); send fewer rows at a time",
@@ -389,7 +397,8 @@ static void act_when_idle(pd_connection *connection)
         pd_connection_close(connection);
     else if (connection->state == PD_DRAINING && !connection->partial)
         pd_connection_dismiss(connection, &stopping);
-    else if (connection->state == PD_OPEN && !connection->partial && pd_poller_sheds_one(connection->poller))
+    else if (connection->state == PD_OPEN && !connection->partial && !connection->is_stranger &&
+             pd_poller_sheds_one(connection->poller))
         leave_loop(connection, PD_MOVING);
 }
 

@@ -56,6 +56,7 @@ struct pd_connection {
     uint8_t *partial; /* a frame that has not all come */
     size_t partial_size, partial_wanted;
 
+    bool is_stranger; /* has yet to show a token, so it sends only small frames and stays on this worker */
     int events;       /* what libuv watches for */
     bool is_blocked;  /* the last send found no room */
     bool is_watched;  /* its ring is polled */
@@ -67,6 +68,8 @@ struct pd_connection {
     pd_peer peer;
     uv_poll_t poll;
 };
+
+extern const pd_error pd_token_is_missing;
 
 /* On failure the caller still owns it. */
 bool pd_connection_attach(pd_connection *connection, pd_poller *poller, pd_error *err);

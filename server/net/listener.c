@@ -75,13 +75,15 @@ static bool open_local(pd_listener *listener, mode_t mode, pd_error *err)
     return ok;
 }
 
-static void name_place(const struct sockaddr_storage *place, socklen_t size, char *text, size_t text_size)
+static void name_place(pd_carrier carrier, const struct sockaddr_storage *place, socklen_t size, char *text,
+                       size_t text_size)
 {
     char host[INET6_ADDRSTRLEN] = "?", port[6] = "?";
 
     getnameinfo((const struct sockaddr *)place, size, host, sizeof host, port, sizeof port,
                 NI_NUMERICHOST | NI_NUMERICSERV);
-    snprintf(text, text_size, strchr(host, ':') ? "tcp:[%s]:%s" : "tcp:%s:%s", host, port);
+    snprintf(text, text_size, strchr(host, ':') ? "%s:[%s]:%s" : "%s:%s:%s", carrier == PD_HTTP ? "http" : "tcp", host,
+             port);
 }
 
 static bool open_tcp(pd_listener *listener, pd_error *err)
@@ -103,7 +105,7 @@ static bool open_tcp(pd_listener *listener, pd_error *err)
               bind(listener->fd, place->ai_addr, place->ai_addrlen) == 0 && listen(listener->fd, SOMAXCONN) == 0 &&
               getsockname(listener->fd, (struct sockaddr *)&bound, &size) == 0;
     if (ok)
-        name_place(&bound, size, listener->address.text, sizeof listener->address.text);
+        name_place(listener->address.carrier, &bound, size, listener->address.text, sizeof listener->address.text);
     else
         pd_fail_errno(err, "cannot open the port");
     freeaddrinfo(places);
@@ -113,23 +115,23 @@ static bool open_tcp(pd_listener *listener, pd_error *err)
 bool pd_listener_open(pd_listener *listener, const pd_address *address, mode_t mode, pd_error *err)
 {
     *listener = (pd_listener){.fd = -1, .address = *address};
-    if (address->carrier != PD_TCP)
+    if (pd_address_is_local(address))
         snprintf(listener->address.text, sizeof listener->address.text, "unix:%s", address->local.sun_path);
-    if (address->carrier == PD_TCP ? open_tcp(listener, err) : open_local(listener, mode, err))
+    if (pd_address_is_local(address) ? open_local(listener, mode, err) : open_tcp(listener, err))
         return true;
     pd_error_prefix(err, "cannot listen on %s", listener->address.text);
     pd_listener_close(listener);
     return false;
 }
 
-static pd_peer identify(int fd, const struct sockaddr_storage *place, socklen_t place_size)
+static pd_peer identify(pd_carrier carrier, int fd, const struct sockaddr_storage *place, socklen_t place_size)
 {
-    pd_peer peer = {.is_local = place->ss_family == AF_UNIX, .uid = (uid_t)-1};
+    pd_peer peer = {.carrier = carrier, .is_local = place->ss_family == AF_UNIX, .uid = (uid_t)-1};
     struct ucred credentials;
     socklen_t size = sizeof credentials;
 
     if (!peer.is_local) {
-        name_place(place, place_size, peer.name, sizeof peer.name);
+        name_place(carrier, place, place_size, peer.name, sizeof peer.name);
     } else if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &credentials, &size) == 0) {
         peer.uid = credentials.uid;
         snprintf(peer.name, sizeof peer.name, "process %d", (int)credentials.pid);
@@ -162,7 +164,7 @@ static void on_readable(uv_poll_t *poll, int status, int events)
         if (fd < 0)
             return;
 
-        const pd_peer peer = identify(fd, &place, size);
+        const pd_peer peer = identify(listener->address.carrier, fd, &place, size);
         if (!peer.is_local) {
             setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
             setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);

@@ -11,7 +11,8 @@
 
 /* Who is at the other end of an accepted socket. */
 typedef struct {
-    bool is_local; /* came through a Unix socket, so `uid` is known */
+    pd_carrier carrier; /* of its listener */
+    bool is_local;      /* came through a Unix socket, so `uid` is known */
     uid_t uid;
     char name[64]; /* for logs */
 } pd_peer;

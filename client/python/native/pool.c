@@ -75,19 +75,19 @@ static int parse_wait(PyObject *name, void *mode)
 static PyObject *pool_new(PyTypeObject *type, PyObject *args, PyObject *keywords)
 {
     pd_options options = {0};
-    const char *address;
+    const char *address, *token_file;
 
-    if (!PyArg_ParseTuple(args, "yO&O&", &address, pd_parse_timeout, &options.timeout_us, parse_wait, &options.wait))
+    if (!PyArg_ParseTuple(args, "yO&O&zy", &address, pd_parse_timeout, &options.timeout_us, parse_wait, &options.wait,
+                          &options.token, &token_file))
         return NULL;
 
     pd_pool *pool = (pd_pool *)PyType_GenericAlloc(type, 0);
     if (!pool)
         return NULL;
+    pool->arguments = Py_NewRef(args);
+    pool->address = *address ? address : NULL;
     pool->options = options;
-    if (*address && !(pool->address = strdup(address))) {
-        Py_DECREF(pool);
-        return PyErr_NoMemory();
-    }
+    pool->options.token_file = *token_file ? token_file : NULL;
     return (PyObject *)pool;
 }
 
@@ -97,7 +97,7 @@ static void pool_dealloc(pd_pool *pool)
         next = lane->next;
         pd_lane_free(lane);
     }
-    free(pool->address);
+    Py_XDECREF(pool->arguments);
     free(pool->resolved);
     pd_free_object((PyObject *)pool);
 }

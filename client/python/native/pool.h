@@ -7,8 +7,9 @@
 
 typedef struct {
     PyObject_HEAD
-    char *address;  /* NULL for the default */
-    char *resolved; /* by the first connection, so that later ones ignore changes of folder or environment */
+    PyObject *arguments; /* hold the address and the token */
+    const char *address; /* NULL for the default */
+    char *resolved;      /* by the first connection, so that later ones ignore changes of folder or environment */
     pd_options options;
     pd_lane *lanes; /* none leaves before the pool ends */
     bool is_closed;

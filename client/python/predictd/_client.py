@@ -18,9 +18,11 @@ Wait = Literal["auto", "poll", "sleep"]
 class Client:
     """The way to one daemon, made by connect(). Threads may share it, and it survives fork() and pickling."""
 
-    def __init__(self, address: str, timeout: float | None, wait: Wait) -> None:
-        self._address, self._timeout, self._wait = address, timeout, wait
-        self._pool = _native.Pool(os.fsencode(address), timeout, wait)
+    def __init__(
+        self, address: str, timeout: float | None, wait: Wait, token: str | None = None, token_file: str = ""
+    ) -> None:
+        self._address, self._options = address, (timeout, wait, token, token_file)
+        self._pool = _native.Pool(os.fsencode(address), timeout, wait, token, os.fsencode(token_file))
         self._publishers: dict[str, Publisher] = {}
 
     @property
@@ -69,7 +71,7 @@ class Client:
         self.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Client, (self._address, self._timeout, self._wait)
+        return Client, (self._address, *self._options)
 
     def __repr__(self) -> str:
         return f"<predictd.{type(self).__name__} at {self._address}>"
@@ -168,7 +170,12 @@ class Model(_native.Model):
 
 
 def connect(
-    address: str | os.PathLike[str] | None = None, *, timeout: float | None = None, wait: Wait = "auto"
+    address: str | os.PathLike[str] | None = None,
+    *,
+    timeout: float | None = None,
+    wait: Wait = "auto",
+    token: str | None = None,
+    token_file: str | os.PathLike[str] | None = None,
 ) -> Client:
     """Connects to a running daemon.
 
@@ -176,7 +183,8 @@ def connect(
         The default is $PREDICTD_ADDRESS, or else this user's default socket.
     timeout: the most seconds that a call may take.
     wait: how a call waits for its reply.
+    token, token_file: for a daemon that asks TCP clients for a token. The default is the file $PREDICTD_TOKEN_FILE.
     """
-    client = Client(os.fspath(address or ""), timeout, wait)
+    client = Client(os.fspath(address or ""), timeout, wait, token, os.path.abspath(token_file) if token_file else "")
     client._address = client._pool.resolve()
     return client
