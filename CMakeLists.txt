@@ -10,6 +10,7 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 include(GNUInstallDirs)
 include(cmake/Compiler.cmake)
+include(cmake/Limits.cmake)
 include(cmake/Protobuf.cmake)
 
 add_subdirectory(common)

@@ -9,6 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define SYSTEM_SOCKET "/run/predictd/predictd.sock"
+
 static const char *after(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
@@ -115,6 +117,15 @@ bool pd_address_default(pd_address *address, pd_error *err)
         snprintf(folder, sizeof folder, "/tmp/predictd-%u", (unsigned)geteuid());
     snprintf(path, sizeof path, "%s/socket", folder);
     return make_private_folder(folder, err) && pd_address_parse(path, address, err);
+}
+
+bool pd_address_find_daemon(pd_address *address, pd_error *err)
+{
+    bool has_own_place = pd_address_default(address, err);
+
+    if ((has_own_place && access(address->local.sun_path, F_OK) == 0) || access(SYSTEM_SOCKET, F_OK) != 0)
+        return has_own_place;
+    return pd_address_parse(SYSTEM_SOCKET, address, err);
 }
 
 void pd_address_anchor(pd_address *address)

@@ -30,6 +30,9 @@ bool pd_address_parse(const char *text, pd_address *address, pd_error *err);
  * folder if it is missing, and refuses one that another user could enter. */
 bool pd_address_default(pd_address *address, pd_error *err);
 
+/* Where a client goes when told nothing: there if the socket exists, and else to the system's daemon if that does. */
+bool pd_address_find_daemon(pd_address *address, pd_error *err);
+
 /* Makes a relative path absolute where that fits, so that it survives a chdir(). */
 void pd_address_anchor(pd_address *address);
 

@@ -29,7 +29,7 @@ need_packages() {
 need_build_packages() {
     need_packages gcc libc6-dev cmake ninja-build pkg-config protobuf-c-compiler libprotobuf-c-dev libonnx-dev \
         libuv1-dev libopenblas-pthread-dev librandom123-dev libyaml-dev libjson-c-dev libhdf5-dev libaec-dev zlib1g-dev libzip-dev \
-        libcsv-dev uthash-dev libxxhash-dev libsodium-dev libmicrohttpd-dev libsystemd-dev
+        libcsv-dev uthash-dev libxxhash-dev libunistring-dev libsodium-dev libmicrohttpd-dev libsystemd-dev
 }
 
 # The frameworks are the tests' references. They live outside the checkout, as they take several gigabytes.

@@ -166,7 +166,7 @@ static bool choose_address(const char *text, pd_address *address, pd_error *err)
 {
     if (!text)
         text = from_environment("PREDICTD_ADDRESS");
-    if (!(text ? pd_address_parse(text, address, err) : pd_address_default(address, err)))
+    if (!(text ? pd_address_parse(text, address, err) : pd_address_find_daemon(address, err)))
         return false;
     pd_address_anchor(address);
     return address->carrier != PD_HTTP ||

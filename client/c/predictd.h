@@ -53,7 +53,7 @@ const char *pd_version(void);
 
 /* `address` is shm:PATH, unix:PATH, tcp:HOST:PORT, or a bare PATH for shared
  * memory. NULL means $PREDICTD_ADDRESS or, without it, this user's default
- * socket. `options` may be NULL. */
+ * socket if it exists, and else the system's. `options` may be NULL. */
 pd_client *pd_connect(const char *address, const pd_options *options, pd_error *err);
 
 /* The address in use, with its scheme. */
@@ -294,6 +294,9 @@ typedef struct {
 const pd_model_info *pd_publish(pd_client *client, const char *name, const pd_update *update, pd_error *err);
 
 bool pd_unload(pd_client *client, const char *name, pd_error *err);
+
+/* Has the daemon read its settings and their models again. After a failure, nothing has changed. */
+bool pd_reload(pd_client *client, pd_error *err);
 
 /* ---- The daemon ---- */
 

@@ -81,15 +81,26 @@ const pd_model_info *pd_publish(pd_client *client, const char *name, const pd_up
     return list && list->count == 1 ? list->models : NULL;
 }
 
+static bool have_done(pd_client *client, const Pd__Wire__Request *request, pd_error *err)
+{
+    Pd__Wire__Reply *reply = pd_client_ask(client, request, (pd_span){0}, PD__WIRE__REPLY__KIND_DONE, err);
+    bool ok = reply != NULL;
+
+    pd_reply_free(reply);
+    return ok;
+}
+
 bool pd_unload(pd_client *client, const char *name, pd_error *err)
 {
     Pd__Wire__Unload unload = PD__WIRE__UNLOAD__INIT;
-    const Pd__Wire__Request request = PD_REQUEST_OF(UNLOAD, unload, &unload);
 
     unload.model = (char *)name;
+    return have_done(client, &(Pd__Wire__Request)PD_REQUEST_OF(UNLOAD, unload, &unload), err);
+}
 
-    Pd__Wire__Reply *reply = pd_client_ask(client, &request, (pd_span){0}, PD__WIRE__REPLY__KIND_DONE, err);
-    bool ok = reply != NULL;
-    pd_reply_free(reply);
-    return ok;
+bool pd_reload(pd_client *client, pd_error *err)
+{
+    Pd__Wire__Reload reload = PD__WIRE__RELOAD__INIT;
+
+    return have_done(client, &(Pd__Wire__Request)PD_REQUEST_OF(RELOAD, reload, &reload), err);
 }

@@ -180,7 +180,7 @@ def connect(
     """Connects to a running daemon.
 
     address: shm:PATH, unix:PATH, tcp:HOST:PORT, or a socket's path for shared memory.
-        The default is $PREDICTD_ADDRESS, or else this user's default socket.
+        The default is $PREDICTD_ADDRESS, or else this user's default socket, or else the system's.
     timeout: the most seconds that a call may take.
     wait: how a call waits for its reply.
     token, token_file: for a daemon that asks TCP clients for a token. The default is the file $PREDICTD_TOKEN_FILE.
