@@ -90,6 +90,18 @@ def recurrent(op: str, units: int, steps: int = 1) -> onnx.ModelProto:
     return net.finish(*net.several(op, 1 + len(states), *inputs, hidden_size=units, **as_in_pytorch))
 
 
+def agent_cell(units: int) -> onnx.ModelProto:
+    """One step of an LSTM and a layer of logits, with rows first throughout, as episodes need."""
+    net = Builder()
+    x, *state = (net.add("Unsqueeze", net.input(name, "N", units), net.constant([0], np.int64)) for name in "xhc")
+    weights = [net.weights(1, 4 * units, units, fan_in=units) for _ in "WR"]
+    _, *state = net.several(
+        "LSTM", 3, x, *weights, net.weights(1, 8 * units, fan_in=100), "", *state, hidden_size=units
+    )
+    h, c = (net.add("Squeeze", tensor, net.constant([0], np.int64)) for tensor in state)
+    return net.finish(net.dense(h, units, 5), h, c)
+
+
 def residual_block(net: Builder, x: str, inputs: int, outputs: int, stride: int = 1) -> str:
     y = net.conv(net.add("Relu", net.conv(x, inputs, outputs, 3, stride, 1)), outputs, outputs, 3, 1, 1)
     return net.add("Relu", net.add("Add", y, x if stride == 1 else net.conv(x, inputs, outputs, 1, stride)))
@@ -162,6 +174,7 @@ MAKERS: dict[str, Callable[[], onnx.ModelProto]] = {
     **{name: partial(mlp, *recipe) for name, recipe in (DENSE | ODD_DENSE).items()},
     **{name: partial(recurrent, *recipe) for name, recipe in CELLS.items()},
     **{name: partial(recurrent, *recipe) for name, recipe in SEQUENCES.items()},
+    **{f"agent{units}": partial(agent_cell, units) for units in (40, 300)},
     **CONVOLUTIONAL,
 }
 SEVEN = list(DENSE)

@@ -6,7 +6,7 @@ from typing import Any
 import onnxruntime
 
 
-def open_session(path: str | Path, threads: int = 1) -> Any:
+def open_session(path: str | Path | bytes, threads: int = 1) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
     options.execution_mode = onnxruntime.ExecutionMode.ORT_SEQUENTIAL

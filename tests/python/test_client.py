@@ -150,3 +150,50 @@ def test_calls_leak_neither_objects_nor_references(server):
         tracemalloc.stop()
     assert counts_after == counts_before
     assert bytes_after - bytes_before < 500 * 16
+
+
+@pytest.mark.parametrize("carrier", ["shm", "unix"])
+def test_requests_in_flight_are_sent_again_after_a_restart(files, start_daemon, carrier):
+    daemon = start_daemon(files["linear"])
+    model = predictd.connect(getattr(daemon, carrier)).model()
+    os.kill(daemon.pid, signal.SIGSTOP)
+    x = X.copy()
+    pending = []
+    for _ in range(5):
+        pending.append(model.submit(x))
+        x *= 2
+    daemon.kill()
+    start_daemon(files["linear"], path=daemon.path)
+    for index in 3, 0, 4, 1, 2:
+        assert_same(pending[index].result(), model.predict(X * 2**index))
+
+
+def test_requests_in_flight_never_reach_a_different_model(files, start_daemon, tmp_path):
+    daemon = start_daemon(files["linear"])
+    model = predictd.connect(daemon.unix).model()
+    os.kill(daemon.pid, signal.SIGSTOP)
+    pending = model.submit(X)
+    daemon.kill()
+    start_daemon(save(GRAPHS["linear"].replace("8}", "9}"), tmp_path / "linear.onnx"), path=daemon.path)
+    with pytest.raises(predictd.ModelError, match="different model"):
+        pending.result()
+
+
+def test_token_comes_from_an_argument_a_file_or_the_environment(files, start_daemon, tmp_path, monkeypatch):
+    token = "0123456789abcdef"
+    (tmp_path / "token").write_text(token + "\n")
+    daemon = start_daemon(f"--token-file={tmp_path}/token", files["linear"])
+    for options, words in ({}, "needs a token"), ({"token": "guess"}, "token is wrong"), ({"token_file": "no"}, "no"):
+        with pytest.raises(predictd.Error, match=words):
+            predictd.connect(daemon.tcp, **options).models()
+
+    monkeypatch.chdir(tmp_path)
+    models = [
+        predictd.connect(daemon.tcp, **options).model() for options in ({"token": token}, {"token_file": "token"})
+    ]
+    monkeypatch.chdir("/")
+    for model in models:
+        assert_same(pickle.loads(pickle.dumps(model)).predict(X), Y)
+        assert token not in repr(model)
+    monkeypatch.setenv("PREDICTD_TOKEN_FILE", str(tmp_path / "token"))
+    assert_same(predictd.connect(daemon.tcp).model().predict(X), Y)

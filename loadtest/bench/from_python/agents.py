@@ -9,7 +9,7 @@ import statistics
 import tempfile
 import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import cycle, islice, pairwise
 from pathlib import Path
@@ -22,18 +22,10 @@ import predictd
 from ort_session import open_session
 
 from from_python.race import race
-from from_python.support import Loop, Row, Sample, make_samples
+from from_python.support import Row, loop_of, make_samples
 
 WEIGHT_SETS = 7
 ROUNDS = 10  # of publishing, each beside one without
-
-
-def loop_of(call: Callable[[Any], object]) -> Loop:
-    def loop(samples: Sequence[Sample]) -> None:
-        for (x,) in samples:
-            call(x)
-
-    return loop
 
 
 def time_sampling(seconds: float) -> Row:
@@ -70,7 +62,7 @@ def time_update(seconds: float) -> Row:
         file = io.BytesIO()
         with warnings.catch_warnings(action="ignore"):  # the older exporter is deprecated, but far quicker
             torch.onnx.export(network, (x,), file, dynamo=False, input_names=["x"])  # type: ignore[arg-type]
-        return open_session(file.getvalue()).run(None, {"x": row})[0]  # type: ignore[arg-type]
+        return open_session(file.getvalue()).run(None, {"x": row})[0]
 
     def publish() -> Any:
         model.publish(network)

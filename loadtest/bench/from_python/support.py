@@ -59,7 +59,7 @@ def make_samples(model: predictd.Model, count: int, seed: int = 0, length: int =
 class Peer:
     """ONNX Runtime in this process, on one thread, with every graph optimisation."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path | bytes) -> None:
         self.session = open_session(path)
         self.inputs = [port.name for port in self.session.get_inputs()]
         self.outputs = [port.name for port in self.session.get_outputs()]
@@ -120,6 +120,16 @@ class Peer:
             return outputs
 
         return one_input if len(inputs) == 1 else several_inputs
+
+
+def loop_of(call: Callable[[Any], object]) -> Loop:
+    """Passes it each sample's first input."""
+
+    def loop(samples: Sequence[Sample]) -> None:
+        for sample in samples:
+            call(sample[0])
+
+    return loop
 
 
 def predictd_loop(model: predictd.Model) -> Loop:
