@@ -2,17 +2,20 @@
 # flag (window_us is --window-us), which overrides this file. Lines that are
 # commented out show the default.
 #
-# `predictd --config FILE --check` tests a file and its models. SIGHUP applies
-# changes to the models and their settings; the rest need a restart.
+# `predictd --config FILE --check` tests a file and its models. `systemctl reload
+# predictd` or SIGHUP applies changes, but listen, socket_mode, workers, cpus, isa
+# and arena_mb need a restart.
 
-# unix:PATH also serves shared memory. tcp:HOST:PORT and http:HOST:PORT need a token
-# unless HOST is loopback. Without this key: a socket that only the daemon's user can reach.
-listen:
-  - unix:/run/predictd/predictd.sock
-  # - tcp:127.0.0.1:7070
+# Every Keras and ONNX file here is served, named after itself. Default: none.
+model_folder: /var/lib/predictd/models
 
-# Who may connect to a Unix socket: here, the daemon's user and group. Default: 0600.
-socket_mode: 0660
+# Addresses besides those of systemd's socket units. unix:PATH also serves shared memory.
+# tcp:HOST:PORT and http:HOST:PORT need a token unless HOST is loopback. With no
+# address at all: a socket that only the daemon's user can reach.
+#   listen: [tcp:127.0.0.1:7070, http:127.0.0.1:8000]
+
+# Who may connect to a Unix socket in `listen`: here, the daemon's user and group. Default: 0600.
+#   socket_mode: 0660
 
 # Who may publish and unload models, besides root and the daemon's user.
 #   publishers: [trainer]
@@ -22,18 +25,16 @@ socket_mode: 0660
 #   token_file: /etc/predictd/token
 #   publish_token_file: /etc/predictd/publish_token
 
-# Each name stands for a Keras or ONNX file, with or without settings of its
-# own. A relative path starts from this file's folder.
+# Further models, and settings for single ones. A model in model_folder needs no
+# `file`. A relative path starts from this file's folder.
 models:
-  # critic: /var/lib/predictd/critic.onnx
+  # critic: /srv/runs/17/critic.onnx
   # policy:
-  #   file: /var/lib/predictd/policy.keras
   #   window_us: 50
   #   max_batch: 16
   #
   # These four make a network into a policy; docs/agents.md explains them.
   # walker:
-  #   file: /var/lib/predictd/walker.onnx
   #   normalize: {mean: [0.1, -0.3, 2.0], std: [1.0, 0.5, 4.0], clip: 10}
   #   head: {kind: squashed_gaussian, log_std_output: log_std} # or a kind alone, as in `head: categorical`
   #   action: {low: -2, high: 2, rescale: true}

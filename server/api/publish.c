@@ -3,21 +3,21 @@
 #include "api/describe.h"
 #include "api/reply.h"
 
-bool pd_api_change(const pd_request *request, const char *model, bool is_removal, pd_error *err)
+bool pd_api_change(const pd_request *request, pd_change_kind kind, const char *model, pd_error *err)
 {
     pd_session *session = request->session;
     const pd_daemon_facts *daemon = session->api->daemon;
 
     if (!pd_access_check_publisher(&session->api->access, &session->connection.peer, &session->token, err) ||
-        (is_removal && !pd_desks_find(&session->api->runner->desks, model, err)))
+        (kind == PD_UNLOAD && !pd_desks_find(&session->api->runner->desks, model, err)))
         return false;
 
     pd_change *change = pd_pool_take(session->api->poller->pool, sizeof *change + strlen(model) + 1);
     if (!change)
         return pd_fail_memory(err);
     *change = (pd_change){
+        .kind = kind,
         .model = memcpy(change + 1, model, strlen(model) + 1),
-        .is_removal = is_removal,
         .update = request->frame.data,
         .peer = &session->connection.peer,
         .request = *request,
@@ -34,7 +34,7 @@ static void answer(pd_mail *mail)
     pd_error *err = &change->outcome;
 
     if (err->code != PD_OK ||
-        !(change->is_removal ? pd_reply_done(request, err) : pd_api_list_models(request, change->model, err)))
+        !(change->kind == PD_PUBLISH ? pd_api_list_models(request, change->model, err) : pd_reply_done(request, err)))
         pd_request_fail(request, err);
     pd_request_let_go(request, 0);
     pd_pool_release(request->session->api->poller->pool, change);

@@ -46,9 +46,11 @@ static bool dispatch(const pd_request *request, const Pd__Wire__Request *message
     case PD__WIRE__REQUEST__KIND_END_EPISODE:
         return pd_episode_end(request, err);
     case PD__WIRE__REQUEST__KIND_PUBLISH:
-        return pd_api_change(request, message->publish->model, false, err);
+        return pd_api_change(request, PD_PUBLISH, message->publish->model, err);
     case PD__WIRE__REQUEST__KIND_UNLOAD:
-        return pd_api_change(request, message->unload->model, true, err);
+        return pd_api_change(request, PD_UNLOAD, message->unload->model, err);
+    case PD__WIRE__REQUEST__KIND_RELOAD:
+        return pd_api_change(request, PD_RELOAD, "", err);
     case PD__WIRE__REQUEST__KIND_AUTHENTICATE:
         return pd_api_authenticate(request, message->authenticate->token, err);
     default:

@@ -34,7 +34,7 @@ typedef struct {
 
 /* Shared by the workers, which touch it only when an episode begins, grows or ends. */
 typedef struct {
-    size_t max_count, max_bytes;
+    atomic_size_t max_count, max_bytes; /* a reload may change them */
     atomic_size_t count, bytes;
 } pd_episode_budget;
 

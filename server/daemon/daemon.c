@@ -27,8 +27,9 @@ typedef struct {
     pd_team team;
     pd_registry registry;
     pd_updater updater;
-    pd_listener listeners[PD_MAX_LISTENERS];
-    size_t listener_count;
+    pd_reloader reloader;
+    pd_sockets sockets;
+    pd_service service;
     pd_parent parent;
     uv_signal_t signals[PD_COUNT(signal_numbers)];
     uv_timer_t drain_timer;
@@ -37,16 +38,10 @@ typedef struct {
 
 /* ---- Stopping ---- */
 
-static void close_listeners(pd_daemon *daemon)
-{
-    for (size_t i = 0; i < daemon->listener_count; i++)
-        pd_listener_close(&daemon->listeners[i]);
-}
-
 /* For when threads are still at work, which nothing can interrupt. */
 static _Noreturn void exit_at_once(pd_daemon *daemon)
 {
-    close_listeners(daemon);
+    pd_sockets_close(&daemon->sockets);
     _exit(daemon->flags->check_only ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
@@ -54,7 +49,7 @@ static void on_drained(pd_mail *drained)
 {
     pd_daemon *daemon = PD_CONTAINER(drained, pd_daemon, drained);
 
-    if (daemon->updater.reloading)
+    if (daemon->reloader.done)
         exit_at_once(daemon);
     uv_stop(&daemon->loop);
 }
@@ -72,7 +67,8 @@ static void drain(pd_daemon *daemon, uint64_t timeout_ms)
     if (daemon->phase == DRAINING)
         return;
     daemon->phase = DRAINING;
-    close_listeners(daemon);
+    pd_service_report_stopping(&daemon->service, timeout_ms);
+    pd_sockets_close(&daemon->sockets);
     daemon->drained.open = on_drained;
     pd_team_drain(&daemon->team, &daemon->drained);
     uv_timer_start(&daemon->drain_timer, on_drain_timeout, timeout_ms, 0);
@@ -94,7 +90,7 @@ static void on_signal(uv_signal_t *signal, int number)
     } else if (number == SIGINT && daemon->phase == DRAINING) {
         exit_at_once(daemon);
     } else {
-        drain(daemon, daemon->updater.settings->drain_timeout_ms);
+        drain(daemon, daemon->reloader.settings->drain_timeout_ms);
     }
 }
 
@@ -110,35 +106,13 @@ static void on_loaded(void *context, bool ok)
         return;
     }
     daemon->phase = SERVING;
-    for (pd_listener *listener = daemon->listeners; listener < daemon->listeners + daemon->listener_count; listener++) {
-        pd_listener_start(listener, &daemon->loop, pd_team_accept, &daemon->team);
-        pd_log(PD_LOG_INFO, "listening on %s", listener->address.text);
-    }
+    pd_sockets_start(&daemon->sockets, &daemon->loop, pd_team_accept, &daemon->team);
     pd_log(PD_LOG_INFO, "ready: %zu worker%s, %s", daemon->team.count, daemon->team.count == 1 ? "" : "s",
            daemon->team.facts.kernels);
     pd_parent_report_ready(&daemon->parent);
+    pd_service_report_ready(&daemon->service, NULL);
     if (daemon->wants_reload)
         pd_updater_reload(&daemon->updater);
-}
-
-static bool open_listener(pd_daemon *daemon, const pd_address *address, pd_error *err)
-{
-    return pd_listener_open(&daemon->listeners[daemon->listener_count++], address,
-                            (mode_t)daemon->updater.settings->socket_mode, err);
-}
-
-/* Opened before the models load, so that a client started alongside waits instead of failing. */
-static bool open_listeners(pd_daemon *daemon, pd_error *err)
-{
-    const pd_address_list *listen = &daemon->updater.settings->listen;
-    pd_address private;
-
-    if (listen->count == 0)
-        return pd_address_default(&private, err) && open_listener(daemon, &private, err);
-    for (size_t i = 0; i < listen->count; i++)
-        if (!open_listener(daemon, &listen->items[i], err))
-            return false;
-    return true;
 }
 
 /* The threads that load and compile start from this one, and inherit that. */
@@ -154,23 +128,40 @@ static void keep_off_the_workers_cores(const pd_settings *settings)
         sched_setaffinity(0, sizeof others, &others);
 }
 
-static bool start(pd_daemon *daemon, pd_error *err)
+static void watch_signals(pd_daemon *daemon)
 {
-    const pd_flags *flags = daemon->flags;
-
-    uv_timer_init(&daemon->loop, &daemon->drain_timer);
     for (size_t i = 0; i < PD_COUNT(signal_numbers); i++) {
         uv_signal_init(&daemon->loop, &daemon->signals[i]);
         daemon->signals[i].data = daemon;
         uv_signal_start(&daemon->signals[i], on_signal, signal_numbers[i]);
     }
+}
+
+/* A private daemon may have inherited the environment of somebody's service, and must not speak for that. */
+static bool meet_supervisor(pd_daemon *daemon, pd_error *err)
+{
+    const pd_flags *flags = daemon->flags;
+
+    if (flags->parent_fd >= 0)
+        return pd_parent_watch(&daemon->parent, &daemon->loop, flags->parent_fd, on_parent_gone, err);
+    return flags->check_only ||
+           pd_service_start(&daemon->service, &daemon->loop, &daemon->team.crew, &daemon->mailbox, err);
+}
+
+/* The sockets open before the models load, so that a client started alongside waits instead of failing. */
+static bool start(pd_daemon *daemon, pd_error *err)
+{
+    const pd_settings *settings = daemon->reloader.settings;
+
+    uv_timer_init(&daemon->loop, &daemon->drain_timer);
+    watch_signals(daemon);
     if (!pd_mailbox_open(&daemon->mailbox, &daemon->loop, err) || !pd_engine_start(err) ||
-        (flags->parent_fd >= 0 &&
-         !pd_parent_watch(&daemon->parent, &daemon->loop, flags->parent_fd, on_parent_gone, err)) ||
-        (!flags->check_only && !open_listeners(daemon, err)) || !pd_team_start(&daemon->team, &daemon->updater, err))
+        (!daemon->flags->check_only && !pd_sockets_open(&daemon->sockets, settings, err)) ||
+        !pd_team_start(&daemon->team, &daemon->updater, err) || !pd_reloader_prepare(&daemon->reloader, err) ||
+        !meet_supervisor(daemon, err))
         return false;
-    keep_off_the_workers_cores(daemon->updater.settings);
-    pd_load_models(&daemon->loop, daemon->updater.settings, &daemon->registry, on_loaded, daemon);
+    keep_off_the_workers_cores(settings);
+    pd_load_models(&daemon->loop, settings, &daemon->registry, on_loaded, daemon);
     return true;
 }
 
@@ -183,13 +174,15 @@ static void close_handle(uv_handle_t *handle, void *unused)
 static void stop(pd_daemon *daemon)
 {
     daemon->phase = DRAINING;
-    close_listeners(daemon);
+    pd_service_fall_silent(&daemon->service);
+    pd_sockets_close(&daemon->sockets);
     pd_team_stop(&daemon->team);
     uv_run(&daemon->loop, UV_RUN_NOWAIT); /* the workers' last mail */
     uv_walk(&daemon->loop, close_handle, NULL);
     uv_run(&daemon->loop, UV_RUN_DEFAULT);
     uv_loop_close(&daemon->loop);
     pd_registry_free(&daemon->registry);
+    pd_service_free(&daemon->service);
 }
 
 bool pd_daemon_run(const pd_flags *flags)
@@ -198,8 +191,15 @@ bool pd_daemon_run(const pd_flags *flags)
     pd_error err;
 
     daemon.registry = (pd_registry){.crew = &daemon.team.crew, .mailbox = &daemon.mailbox};
-    daemon.updater = (pd_updater){&daemon.loop, flags, pd_settings_load(flags, &err), &daemon.registry};
-    if (!daemon.updater.settings) {
+    daemon.updater = (pd_updater){&daemon.loop, &daemon.registry, &daemon.reloader};
+    daemon.reloader = (pd_reloader){&daemon.loop,
+                                    flags,
+                                    &daemon.registry,
+                                    &daemon.team,
+                                    &daemon.sockets,
+                                    &daemon.service,
+                                    pd_settings_load(flags, &err)};
+    if (!daemon.reloader.settings) {
         pd_log(PD_LOG_ERROR, "%s", err.message);
         return false;
     }
@@ -214,6 +214,6 @@ bool pd_daemon_run(const pd_flags *flags)
     } else {
         pd_log(PD_LOG_ERROR, "cannot make the event loop: %s", uv_strerror(status));
     }
-    pd_settings_free(daemon.updater.settings);
+    pd_reloader_free(&daemon.reloader);
     return daemon.ok;
 }

@@ -28,7 +28,7 @@ static const char about[] =
     "  predictd policy.keras\n"
     "  predictd --listen tcp:127.0.0.1:7070 actor=pi.onnx critic=v.onnx\n"
     "  predictd --config /etc/predictd/predictd.yaml --check\n\n"
-    "SIGHUP reloads the models and their settings. SIGTERM answers what has been accepted, then exits. "
+    "SIGHUP reloads the settings and the models. SIGTERM answers what has been accepted, then exits. "
     "The exit status is 0 for success, 1 for a failure and 2 for wrong usage.";
 
 static const char *describe_key(const pd_key *key, pd_arena *arena, pd_error *err)

@@ -10,6 +10,7 @@
 #include "common/cpus.h"
 #include "common/text.h"
 #include "common/util.h"
+#include "daemon/model_folder.h"
 #include "daemon/settings_file.h"
 #include "daemon/settings_keys.h"
 
@@ -192,7 +193,7 @@ pd_settings *pd_settings_load(const pd_flags *flags, pd_error *err)
     }
     pd_keys_set_defaults(settings);
     if ((!flags->config || pd_settings_read_file(settings, flags->config, err)) && apply_flags(settings, flags, err) &&
-        complete(settings, err))
+        pd_model_folder_add(settings, err) && complete(settings, err))
         return settings;
     pd_settings_free(settings);
     return NULL;

@@ -30,7 +30,7 @@ typedef struct pd_model_settings {
     uint64_t math;   /* pd_math */
     uint64_t assume_rows;
     Pd__Wire__Agent *agent; /* NULL if the file gives none; in the arena */
-    bool is_from_flags;
+    bool is_from_flags, is_from_folder;
     struct pd_model_settings *prev, *next;
 } pd_model_settings;
 
@@ -41,6 +41,7 @@ typedef struct {
     const char *token_file, *publish_token_file;
     uint64_t auth_timeout_ms;
     pd_access access; /* made from those four */
+    const char *model_folder;
     uint64_t workers;
     pd_cpu_list cpus;
     uint64_t wait; /* pd_wait_mode */

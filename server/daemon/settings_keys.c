@@ -135,6 +135,8 @@ const pd_key pd_keys[] = {
      .help = "Who may publish and unload models, besides root and the daemon's user; may be repeated"},
     {DAEMON(token_file), PATH("FILE"), .help = "Holds the token that TCP and HTTP clients must give"},
     {DAEMON(publish_token_file), PATH("FILE"), .help = "Holds the token with which TCP clients may publish and unload"},
+    {DAEMON(model_folder), PATH("FOLDER"),
+     .help = "Serve every Keras and ONNX file in this folder, named after itself"},
     {DAEMON(workers), NUMBER(1, PD_MAX_WORKERS),
      .help = "Worker threads (default: one for each of --cpus, or else a quarter of the usable cores, at least two)"},
     {DAEMON(cpus), .is_list = true, .parse = parse_cpus, .placeholder = "LIST",

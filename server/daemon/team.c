@@ -12,20 +12,31 @@ static bool allocate_arrays(pd_team *team, pd_error *err)
     return team->workers && team->loads && team->crew.runners && team->facts.workers;
 }
 
+void pd_team_configure(pd_team *team, const pd_settings *settings)
+{
+    team->max_connections = settings->max_connections;
+    team->episodes.max_count = settings->max_episodes;
+    team->episodes.max_bytes = settings->max_episode_mb * PD_MIB;
+}
+
+void pd_team_configure_thread(pd_team *team, size_t index, const pd_settings *settings)
+{
+    pd_worker_configure(team->workers[index], settings);
+}
+
 bool pd_team_start(pd_team *team, pd_updater *updater, pd_error *err)
 {
-    const pd_settings *settings = updater->settings;
+    const pd_settings *settings = updater->reloader->settings;
 
     *team = (pd_team){
         .count = settings->workers,
         .facts = {pd_now_ns(), pd_engine_describe((pd_isa)settings->isa), settings->workers,
                   .post_change = pd_updater_post, .change_context = updater},
-        .episodes = {settings->max_episodes, settings->max_episode_mb * PD_MIB},
         .cores_are_scarce = settings->cpus.count == 0 && pd_usable_cpus() < 2 * settings->workers,
-        .max_connections = settings->max_connections,
         .references = 1,
         .main_mailbox = updater->registry->mailbox,
     };
+    pd_team_configure(team, settings);
     if (!allocate_arrays(team, err))
         return false;
     for (size_t i = 0; i < team->count; i++) {

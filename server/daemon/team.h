@@ -27,6 +27,10 @@ struct pd_team {
 /* Needs pd_team_stop() even if it fails. */
 bool pd_team_start(pd_team *team, pd_updater *updater, pd_error *err);
 
+/* A reload calls the first, and then the second on the thread of each runner in the crew. Both copy what they need. */
+void pd_team_configure(pd_team *team, const pd_settings *settings);
+void pd_team_configure_thread(pd_team *team, size_t index, const pd_settings *settings);
+
 /* A pd_accept_fn. */
 void pd_team_accept(void *context, int fd, const pd_peer *peer);
 

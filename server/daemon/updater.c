@@ -11,46 +11,17 @@
 
 static void start_next(pd_updater *updater);
 
-/* ---- Reloading ---- */
-
-static void on_reloaded(void *context, bool ok)
+static void finish_change(void *context, const pd_error *failure)
 {
     pd_updater *updater = context;
 
-    pd_log(ok ? PD_LOG_INFO : PD_LOG_ERROR, ok ? "reloaded" : "the reload failed, so the models stay as they were");
-    pd_settings_free(ok ? updater->settings : updater->reloading);
-    if (ok)
-        updater->settings = updater->reloading;
-    updater->reloading = NULL;
-    start_next(updater);
-}
-
-static void start_reload(pd_updater *updater)
-{
-    const size_t daemons_part = offsetof(pd_settings, model_defaults);
-    pd_error err;
-
-    updater->wants_reload = false;
-    updater->reloading = pd_settings_load(updater->flags, &err);
-    if (!updater->reloading) {
-        pd_log(PD_LOG_ERROR, "%s", err.message);
-        on_reloaded(updater, false);
-        return;
-    }
-    if (memcmp(updater->reloading, updater->settings, daemons_part) != 0)
-        pd_log(PD_LOG_WARNING, "the changes to settings other than the models' take effect at the next start");
-    memcpy(updater->reloading, updater->settings, daemons_part);
-    pd_load_models(updater->loop, updater->reloading, updater->registry, on_reloaded, updater);
-}
-
-/* ---- Publishing and unloading ---- */
-
-static void finish_change(pd_updater *updater, const pd_error *failure)
-{
-    pd_change_finish(updater->changing, failure);
+    if (updater->changing)
+        pd_change_finish(updater->changing, failure);
     updater->changing = NULL;
     start_next(updater);
 }
+
+/* ---- Publishing and unloading ---- */
 
 static void on_settled(pd_mail *settled)
 {
@@ -66,7 +37,7 @@ static void conclude_change(pd_updater *updater, bool ok)
         pd_registry_when_settled(updater->registry, &updater->settled);
         return;
     }
-    pd_error_prefix(&updater->failure, "cannot %s \"%.100s\"", change->is_removal ? "unload" : "publish",
+    pd_error_prefix(&updater->failure, "cannot %s \"%.100s\"", change->kind == PD_UNLOAD ? "unload" : "publish",
                     change->model);
     pd_log_limited(PD_LOG_WARNING, "%s: %s", change->peer->name, updater->failure.message);
     finish_change(updater, &updater->failure);
@@ -75,7 +46,7 @@ static void conclude_change(pd_updater *updater, bool ok)
 static void make_version(uv_work_t *work)
 {
     pd_updater *updater = PD_CONTAINER(work, pd_updater, work);
-    const pd_import_limits limits = pd_import_limits_of(updater->settings);
+    const pd_import_limits limits = pd_import_limits_of(updater->reloader->settings);
 
     updater->version = pd_update_apply(updater->changing->update, &updater->basis, &limits, &updater->failure);
 }
@@ -85,7 +56,7 @@ static void after_making_version(uv_work_t *work, int status)
     pd_updater *updater = PD_CONTAINER(work, pd_updater, work);
     const pd_change *change = updater->changing;
     const pd_registered *known = pd_registry_find(updater->registry, change->model);
-    const pd_batching batching = known ? known->batching : pd_batching_of(&updater->settings->model_defaults);
+    const pd_batching batching = known ? known->batching : pd_batching_of(&updater->reloader->settings->model_defaults);
     bool ok = updater->version &&
               pd_registry_install(updater->registry, change->model, updater->version, &batching, &updater->failure);
 
@@ -115,12 +86,12 @@ static pd_provenance provenance_after(const pd_registered *known, const char *na
 
 static void start_publishing(pd_updater *updater, const char *name, const pd_registered *known)
 {
-    const pd_model_settings *settings = pd_settings_find_model(updater->settings, name);
+    const pd_model_settings *settings = pd_settings_find_model(updater->reloader->settings, name);
     pd_model_version *present = known ? known->version : NULL;
 
-    settings = settings ? settings : &updater->settings->model_defaults;
+    settings = settings ? settings : &updater->reloader->settings->model_defaults;
     updater->basis = (pd_version_source){
-        .options = present ? present->options : pd_engine_options_of(updater->settings, settings),
+        .options = present ? present->options : pd_engine_options_of(updater->reloader->settings, settings),
         .provenance = provenance_after(known, name),
         .predecessor = present,
     };
@@ -131,21 +102,28 @@ static void start_publishing(pd_updater *updater, const char *name, const pd_reg
         conclude_change(updater, false);
 }
 
-static void start_change(pd_updater *updater)
+static void start_unloading(pd_updater *updater, const pd_change *change)
 {
-    pd_change *change = updater->changing = updater->changes;
     pd_registered *known = pd_registry_find(updater->registry, change->model);
 
-    DL_DELETE(updater->changes, change);
-    if (change->is_removal) {
-        pd_log_limited(PD_LOG_INFO, "%s unloads \"%s\"", change->peer->name, change->model);
-        conclude_change(updater, !known || pd_registry_remove(updater->registry, known, &updater->failure));
-    } else {
-        start_publishing(updater, change->model, known);
-    }
+    pd_log_limited(PD_LOG_INFO, "%s unloads \"%s\"", change->peer->name, change->model);
+    conclude_change(updater, !known || pd_registry_remove(updater->registry, known, &updater->failure));
 }
 
 /* ---- The queue ---- */
+
+static void start_change(pd_updater *updater)
+{
+    pd_change *change = updater->changing = updater->changes;
+
+    DL_DELETE(updater->changes, change);
+    if (change->kind == PD_RELOAD)
+        pd_reloader_start(updater->reloader, finish_change, updater);
+    else if (change->kind == PD_UNLOAD)
+        start_unloading(updater, change);
+    else
+        start_publishing(updater, change->model, pd_registry_find(updater->registry, change->model));
+}
 
 /* A change that fails at once comes back here, so this is a loop and not a recursion. */
 static void start_next(pd_updater *updater)
@@ -153,11 +131,13 @@ static void start_next(pd_updater *updater)
     if (updater->is_starting)
         return;
     updater->is_starting = true;
-    while (!updater->reloading && !updater->changing && (updater->wants_reload || updater->changes)) {
-        if (updater->wants_reload)
-            start_reload(updater);
-        else
+    while (!updater->reloader->done && !updater->changing && (updater->wants_reload || updater->changes)) {
+        if (updater->wants_reload) {
+            updater->wants_reload = false;
+            pd_reloader_start(updater->reloader, finish_change, updater);
+        } else {
             start_change(updater);
+        }
     }
     updater->is_starting = false;
 }

@@ -5,22 +5,17 @@
 #define PD_UPDATER_H
 
 #include "api/publish.h"
-#include "daemon/settings.h"
-#include "serve/registry.h"
+#include "daemon/reload.h"
 
-/* Starts with its first four members set. */
+/* Starts with its first three members set. */
 typedef struct {
     uv_loop_t *loop;
-    const pd_flags *flags;
-    pd_settings *settings; /* owned, and replaced by a reload */
     pd_registry *registry;
+    pd_reloader *reloader;
 
-    pd_change *changes; /* waiting, oldest first */
+    pd_change *changes;  /* waiting, oldest first */
+    pd_change *changing; /* under way; a reload that a signal asked for has none */
     bool wants_reload, is_starting;
-
-    /* One of these is under way, or neither. */
-    pd_settings *reloading;
-    pd_change *changing;
 
     uv_work_t work;
     pd_version_source basis;

@@ -195,6 +195,17 @@ static bool take_core_and_memory(pd_worker *worker, const pd_settings *settings,
     return true;
 }
 
+void pd_worker_configure(pd_worker *worker, const pd_settings *settings)
+{
+    worker->runner.desks.max_plans = settings->max_plans;
+    worker->poller.limits = (pd_net_limits){settings->max_frame_mb * PD_MIB, 2 * settings->max_queued_mb * PD_MIB,
+                                            settings->stall_timeout_ms * PD_MILLISECOND};
+    worker->api.max_queued_bytes = settings->max_queued_mb * PD_MIB;
+    pd_api_set_access(&worker->api, &settings->access);
+    pd_waiter_init(&worker->waiter, (pd_wait_mode)settings->wait);
+    worker->waiter.may_move = settings->cpus.count == 0;
+}
+
 /* A quarter of its memory holds requests and replies, and the rest the plans' tensors. */
 static bool start_parts(pd_worker *worker, const pd_settings *settings, pd_error *err)
 {
@@ -211,28 +222,19 @@ static bool start_parts(pd_worker *worker, const pd_settings *settings, pd_error
     if (!pd_runner_start(&worker->runner, &setup, err))
         return false;
     worker->pool = (pd_pool){{buffers.data + SCRATCH_SIZE, buffers.size - SCRATCH_SIZE}, discard, &worker->loop};
-    worker->poller = (pd_poller){
-        .loop = &worker->loop,
-        .pool = &worker->pool,
-        .handler = &pd_session_handler,
-        .limits = {settings->max_frame_mb * PD_MIB, 2 * settings->max_queued_mb * PD_MIB,
-                   settings->stall_timeout_ms * PD_MILLISECOND},
-    };
+    worker->poller = (pd_poller){.loop = &worker->loop, .pool = &worker->pool, .handler = &pd_session_handler};
     worker->api = (pd_api){
         .poller = &worker->poller,
         .runner = &worker->runner,
         .daemon = &worker->team->facts,
         .episodes = &worker->team->episodes,
-        .max_queued_bytes = settings->max_queued_mb * PD_MIB,
         .scratch = {buffers.data, SCRATCH_SIZE},
         .on_detached = on_detached,
         .context = worker,
-        .access = settings->access,
     };
     pd_api_start(&worker->api);
     pd_poller_start(&worker->poller);
-    pd_waiter_init(&worker->waiter, (pd_wait_mode)settings->wait);
-    worker->waiter.may_move = settings->cpus.count == 0;
+    pd_worker_configure(worker, settings);
     return true;
 }
 

@@ -16,6 +16,9 @@ pd_worker *pd_worker_start(pd_team *team, size_t index, const pd_settings *setti
 
 pd_runner *pd_worker_runner(pd_worker *worker);
 
+/* On the worker's own thread: takes over the settings that may change while it runs. */
+void pd_worker_configure(pd_worker *worker, const pd_settings *settings);
+
 void pd_worker_hand_over(pd_session *session, pd_worker *worker);
 
 /* It answers the requests that have come, and closes its connections. */

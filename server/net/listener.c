@@ -124,6 +124,27 @@ bool pd_listener_open(pd_listener *listener, const pd_address *address, mode_t m
     return false;
 }
 
+bool pd_listener_inherit(pd_listener *listener, int fd, bool is_http, pd_error *err)
+{
+    struct sockaddr_storage place = {0};
+    const char *path = ((struct sockaddr_un *)&place)->sun_path;
+    socklen_t size = sizeof place;
+    char text[sizeof listener->address.text];
+
+    *listener = (pd_listener){.fd = fd, .is_inherited = true};
+    if (getsockname(fd, (struct sockaddr *)&place, &size) != 0)
+        return pd_fail_errno(err, "cannot find its address");
+    if (place.ss_family == AF_INET || place.ss_family == AF_INET6)
+        name_place(is_http ? PD_HTTP : PD_TCP, &place, size, text, sizeof text);
+    else if (is_http)
+        return pd_fail(err, PD_BAD_SETTING, "HTTP is served on TCP ports only");
+    else if (place.ss_family == AF_UNIX && path[0])
+        snprintf(text, sizeof text, "unix:%s", path);
+    else /* an abstract socket has no permissions */
+        return pd_fail(err, PD_BAD_SETTING, "it is neither a TCP port nor a Unix socket with a path");
+    return pd_address_parse(text, &listener->address, err);
+}
+
 static pd_peer identify(pd_carrier carrier, int fd, const struct sockaddr_storage *place, socklen_t place_size)
 {
     pd_peer peer = {.carrier = carrier, .is_local = place->ss_family == AF_UNIX, .uid = (uid_t)-1};

@@ -127,10 +127,11 @@ def test_bad_command_line_is_explained(check, arguments, status, words):
     assert words in done.stderr
 
 
-def test_shipped_file_and_manual_give_every_key_and_its_default(build, check):
+def test_shipped_file_and_manual_give_every_key_and_its_default(build, check, tmp_path):
     shipped = (ROOT / "config/predictd.yaml").read_text()
     manual = (ROOT / "docs/settings.md").read_text() + (ROOT / "docs/limits.md").read_text()
-    assert check(text=re.sub(r"(?m)^# (\w+: \w+( +#.*)?)$", r"\1", shipped)).returncode == 0
+    uncommented = re.sub(r"(?m)^# (\w+: \w+( +#.*)?)$", r"\1", shipped)
+    assert check(f"--model-folder={tmp_path}", text=uncommented).returncode == 0
 
     usage = subprocess.check_output([build / "bin/predictd", "--help"], text=True, env={"ARGP_HELP_FMT": "rmargin=999"})
     flags = re.findall(r"--([\w-]+)=\w+\s+(.*)", usage[usage.index("The daemon:") :])
