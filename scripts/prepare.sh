@@ -32,10 +32,21 @@ need_build_packages() {
         libcsv-dev uthash-dev libxxhash-dev libunistring-dev libsodium-dev libmicrohttpd-dev libsystemd-dev
 }
 
+# Only the program: installing its package would start a Prometheus server.
+need_promtool() {
+    command -v promtool >/dev/null || [[ -x $cache/bin/promtool ]] || (
+        mkdir -p "$cache/bin" && cd "$cache/bin"
+        apt-get -qq -o APT::Sandbox::User="$(id -un)" download prometheus
+        dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x --strip-components=3 ./usr/bin/promtool
+        rm prometheus_*.deb
+    )
+}
+
 # The frameworks are the tests' references. They live outside the checkout, as they take several gigabytes.
 need_test_packages() {
     need_build_packages
     need_packages check ccache make protobuf-compiler python3-dev python3-venv ca-certificates git
+    need_promtool
     [[ -x $venv/bin/pip ]] || /usr/bin/python3 -m venv "$venv"
     if ! cmp -s "$root/tests/requirements.txt" "$venv/requirements.txt"; then
         echo "Installing the tests' Python packages in $venv"

@@ -303,13 +303,26 @@ bool pd_reload(pd_client *client, pd_error *err);
 typedef struct {
     int cpu; /* the core that it is pinned to, or -1 */
     bool arenas_locked;
-    uint64_t arena_bytes, connections;
+    uint64_t arena_bytes, connections, busy_ns;
 } pd_worker_status;
+
+/* Counts the times above low_ns, up to high_ns. */
+typedef struct {
+    uint64_t low_ns, high_ns, count;
+} pd_bucket;
+
+/* The buckets that are not empty, shortest first. */
+typedef struct {
+    size_t count;
+    const pd_bucket *buckets;
+} pd_times;
 
 /* Totals since the daemon started. */
 typedef struct {
     const char *name;
     uint64_t version, requests, errors, rows, batches, compute_ns;
+    uint64_t queued; /* at this moment */
+    pd_times queue_times, compute_times;
 } pd_model_status;
 
 typedef struct {
@@ -318,7 +331,7 @@ typedef struct {
     uint64_t uptime_ms, resident_bytes, episodes;
     size_t worker_count, model_count;
     const pd_worker_status *workers;
-    const pd_model_status *models;
+    const pd_model_status *models; /* in the order of strcmp() */
 } pd_status;
 
 /* Valid until the next call on this client. */

@@ -7,9 +7,19 @@ static const pd_worker_status *read_workers(const Pd__Wire__Status *wire, pd_are
 
     for (size_t i = 0; workers && i < wire->n_workers; i++) {
         const Pd__Wire__WorkerStatus *worker = wire->workers[i];
-        workers[i] = (pd_worker_status){worker->cpu, worker->arenas_locked, worker->arena_bytes, worker->connections};
+        workers[i] = (pd_worker_status){worker->cpu, worker->arenas_locked, worker->arena_bytes, worker->connections,
+                                        worker->busy_ns};
     }
     return workers;
+}
+
+static pd_times read_times(Pd__Wire__Bucket *const wire[], size_t count, pd_arena *arena, pd_error *err)
+{
+    pd_bucket *buckets = pd_arena_alloc(arena, count, sizeof *buckets, err);
+
+    for (size_t i = 0; buckets && i < count; i++)
+        buckets[i] = (pd_bucket){wire[i]->low_ns, wire[i]->high_ns, wire[i]->count};
+    return (pd_times){count, buckets};
 }
 
 static const pd_model_status *read_models(const Pd__Wire__Status *wire, pd_arena *arena, pd_error *err)
@@ -26,8 +36,11 @@ static const pd_model_status *read_models(const Pd__Wire__Status *wire, pd_arena
             .rows = model->rows,
             .batches = model->batches,
             .compute_ns = model->compute_ns,
+            .queued = model->queued,
+            .queue_times = read_times(model->queue_times, model->n_queue_times, arena, err),
+            .compute_times = read_times(model->compute_times, model->n_compute_times, arena, err),
         };
-        if (!models[i].name)
+        if (!models[i].name || !models[i].queue_times.buckets || !models[i].compute_times.buckets)
             return NULL;
     }
     return models;

@@ -70,36 +70,64 @@ bool pd_api_list_models(const pd_request *request, const char *name, pd_error *e
 
 /* ---- Status ---- */
 
-static bool describe_workers(const pd_daemon_facts *daemon, Pd__Wire__Status *status, pd_arena *arena, pd_error *err)
+static bool describe_workers(const pd_api *api, Pd__Wire__Status *status, pd_arena *arena, pd_error *err)
 {
+    const pd_daemon_facts *daemon = api->daemon;
+
     status->n_workers = daemon->worker_count;
     status->workers = pd_messages_make(arena, &pd__wire__worker_status__descriptor, status->n_workers, err);
     for (size_t i = 0; status->workers && i < status->n_workers; i++) {
         status->workers[i]->cpu = daemon->workers[i].cpu;
         status->workers[i]->arenas_locked = daemon->workers[i].arenas_locked;
         status->workers[i]->arena_bytes = daemon->workers[i].arena_bytes;
+        status->workers[i]->busy_ns = pd_counter_read(&api->runner->crew->runners[i]->tally.busy_ns);
         status->workers[i]->connections = pd_counter_read(&daemon->workers[i].connections);
     }
     return status->workers != NULL;
 }
 
-static bool describe_counts(const pd_desks *desks, Pd__Wire__Status *status, pd_arena *arena, pd_error *err)
+static Pd__Wire__Bucket **describe_times(const pd_spread *spread, size_t *count, pd_arena *arena, pd_error *err)
+{
+    for (size_t i = 0; i < PD_SPREAD_BUCKETS; i++)
+        *count += spread->buckets[i] > 0;
+
+    Pd__Wire__Bucket **buckets = pd_messages_make(arena, &pd__wire__bucket__descriptor, *count, err);
+    for (size_t i = 0, used = 0; buckets && used < *count; i++) {
+        if (spread->buckets[i] == 0)
+            continue;
+        buckets[used]->low_ns = i > 0 ? pd_spread_bound(i - 1) * PD_TICK_NS : 0;
+        buckets[used]->high_ns = pd_spread_bound(i) * PD_TICK_NS;
+        buckets[used++]->count = spread->buckets[i];
+    }
+    return buckets;
+}
+
+static bool describe_counts(const pd_desk *desk, Pd__Wire__ModelStatus *model, pd_arena *arena, pd_error *err)
+{
+    pd_tally total;
+
+    pd_ledger_total(desk->ledger, &total);
+    model->name = desk->ledger->name;
+    model->version = desk->version->number;
+    model->requests = pd_tally_requests(&total);
+    model->errors = model->requests - total.successes;
+    model->rows = total.rows;
+    model->batches = pd_counters_sum(total.batch_rows.buckets, PD_SPREAD_BUCKETS);
+    model->compute_ns = total.compute_ns.sum;
+    model->queued = total.queued;
+    model->queue_times = describe_times(&total.queue_ns, &model->n_queue_times, arena, err);
+    model->compute_times = describe_times(&total.compute_ns, &model->n_compute_times, arena, err);
+    return model->queue_times && model->compute_times;
+}
+
+static bool describe_models(const pd_desks *desks, Pd__Wire__Status *status, pd_arena *arena, pd_error *err)
 {
     status->models = pd_messages_make(arena, &pd__wire__model_status__descriptor, HASH_COUNT(desks->by_name), err);
-    for (const pd_desk *desk = desks->by_name; status->models && desk; desk = desk->hh.next) {
-        Pd__Wire__ModelStatus *model = status->models[status->n_models++];
-        pd_tally total;
 
-        pd_ledger_total(desk->ledger, &total);
-        model->name = desk->ledger->name;
-        model->version = desk->version->number;
-        model->requests = total.requests;
-        model->errors = total.errors;
-        model->rows = total.rows;
-        model->batches = total.batches;
-        model->compute_ns = total.compute_ns;
-    }
-    return status->models != NULL;
+    bool ok = status->models != NULL;
+    for (const pd_desk *desk = desks->by_name; ok && desk; desk = desk->hh.next)
+        ok = describe_counts(desk, status->models[status->n_models++], arena, err);
+    return ok;
 }
 
 bool pd_api_get_status(const pd_request *request, pd_error *err)
@@ -117,8 +145,8 @@ bool pd_api_get_status(const pd_request *request, pd_error *err)
     status.resident_bytes = resident;
     status.episodes = atomic_load(&api->episodes->count);
 
-    bool ok = describe_workers(api->daemon, &status, &arena, err) &&
-              describe_counts(&api->runner->desks, &status, &arena, err) &&
+    bool ok = describe_workers(api, &status, &arena, err) &&
+              describe_models(&api->runner->desks, &status, &arena, err) &&
               pd_reply_send(request, &(Pd__Wire__Reply)PD_REPLY_OF(STATUS, status, &status), err);
     pd_arena_free(&arena);
     return ok;

@@ -37,8 +37,7 @@ static void name_model(const pd_desk *desk, pd_error *err)
 /* For a request that never became a job. */
 static bool refuse(pd_desk *desk, pd_error *err)
 {
-    pd_counter_add(&desk->tally->requests, 1);
-    pd_counter_add(&desk->tally->errors, 1);
+    pd_tally_count_failure(desk->tally, err->code);
     name_model(desk, err);
     return false;
 }

@@ -74,6 +74,9 @@ bool pd_reply_done(const pd_request *request, pd_error *err)
 
 void pd_reply_fail(pd_session *session, uint64_t id, const pd_error *failure)
 {
+    pd_worker_tally *tally = &session->api->runner->tally;
+
+    pd_counter_add(id ? &tally->errors[failure->code] : &tally->dismissals[failure->code], 1);
     if (!send_packed(session, pd_reply_pack_error(session->api->poller->pool, id, failure)))
         pd_connection_close(&session->connection);
 }

@@ -28,6 +28,10 @@ typedef struct {
     size_t worker_count;
     pd_worker_facts *workers;
 
+    /* Written by the main thread. */
+    pd_counter max_connections, turned_away;
+    const pd_outcomes *reloads, *publishes;
+
     void (*post_change)(void *context, pd_change *change);
     void *change_context;
 } pd_daemon_facts;
@@ -80,6 +84,12 @@ struct pd_session {
 };
 
 extern const pd_connection_handler pd_session_handler;
+
+/* For an error response that is not one of reply.h's. */
+static inline void pd_api_count_error(const pd_api *api, pd_code cause)
+{
+    pd_counter_add(&api->runner->tally.errors[cause], 1);
+}
 
 /* Takes over the socket, even when it fails. From any thread. */
 pd_session *pd_session_make(int fd, const pd_peer *peer);

@@ -14,7 +14,7 @@ static bool allocate_arrays(pd_team *team, pd_error *err)
 
 void pd_team_configure(pd_team *team, const pd_settings *settings)
 {
-    team->max_connections = settings->max_connections;
+    team->facts.max_connections = settings->max_connections;
     team->episodes.max_count = settings->max_episodes;
     team->episodes.max_bytes = settings->max_episode_mb * PD_MIB;
 }
@@ -31,6 +31,7 @@ bool pd_team_start(pd_team *team, pd_updater *updater, pd_error *err)
     *team = (pd_team){
         .count = settings->workers,
         .facts = {pd_now_ns(), pd_engine_describe((pd_isa)settings->isa), settings->workers,
+                  .reloads = &updater->registry->reloads, .publishes = &updater->registry->publishes,
                   .post_change = pd_updater_post, .change_context = updater},
         .cores_are_scarce = settings->cpus.count == 0 && pd_usable_cpus() < 2 * settings->workers,
         .references = 1,
@@ -56,9 +57,10 @@ void pd_team_accept(void *context, int fd, const pd_peer *peer)
     pd_team *team = context;
     pd_error err;
 
-    if (atomic_load(&team->references) > team->max_connections) {
-        pd_fail(&err, PD_OVERLOADED, "it has %zu connections, which is max_connections", team->max_connections);
+    if (atomic_load(&team->references) > team->facts.max_connections) {
+        pd_fail(&err, PD_OVERLOADED, "it has %zu connections, which is max_connections", team->facts.max_connections);
         pd_log_limited(PD_LOG_WARNING, "turned away %s: %s", peer->name, err.message);
+        pd_counter_add(&team->facts.turned_away, 1);
         pd_session_refuse(fd, &err);
         return;
     }

@@ -17,8 +17,7 @@ struct pd_team {
     pd_episode_budget episodes;
     pd_arena arena; /* holds the arrays */
 
-    bool cores_are_scarce; /* the workers and their clients cannot each have one */
-    size_t max_connections;
+    bool cores_are_scarce;    /* the workers and their clients cannot each have one */
     atomic_size_t references; /* the connections, and one more until the drain begins */
     pd_mailbox *main_mailbox;
     pd_mail *drained;

@@ -22,8 +22,8 @@ struct pd_worker {
     pd_api api;
     pd_bytes memory;
 
-    uint64_t busy_ns;   /* in this period */
-    size_t shed_target; /* the worker that gets the connections it gives away */
+    uint64_t busy_before_ns; /* its tally's, when this period began */
+    size_t shed_target;      /* the worker that gets the connections it gives away */
     bool is_stopping;
     pd_mail drain, stop;
     pthread_t thread;
@@ -82,10 +82,12 @@ static void share_load(pd_worker *worker, uint64_t now_ns)
     size_t target;
 
     /* Reading and replying cost the clients as much as us, so where cores are scarce, spreading that gains nothing. */
-    uint64_t load_ns = team->cores_are_scarce ? worker->runner.batches_ns : worker->busy_ns;
+    uint64_t busy_ns = pd_counter_read(&worker->runner.tally.busy_ns);
+    uint64_t load_ns = team->cores_are_scarce ? worker->runner.batches_ns : busy_ns - worker->busy_before_ns;
     pd_load_report(&team->loads[worker->index], 100 * load_ns / (now_ns - poller->period_began_ns), sched_getcpu(),
                    poller->active_count, now_ns);
-    worker->busy_ns = worker->runner.batches_ns = 0;
+    worker->busy_before_ns = busy_ns;
+    worker->runner.batches_ns = 0;
 
     /* Clients that yield look as busy as workers, so the scheduler sees no reason to part two workers. */
     if (pd_balance_shares_core(team->loads, worker->index, now_ns))
@@ -129,7 +131,8 @@ static void serve(pd_worker *worker)
 
         uint64_t began_ns = now_ns;
         now_ns = pd_now_ns();
-        worker->busy_ns += is_busy ? now_ns - began_ns : 0;
+        if (is_busy)
+            pd_counter_add(&worker->runner.tally.busy_ns, now_ns - began_ns);
         if (now_ns - worker->poller.period_began_ns >= PD_LOAD_PERIOD_NS)
             share_load(worker, now_ns);
     }

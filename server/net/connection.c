@@ -4,7 +4,6 @@
 #include <sys/ioctl.h>
 
 #include "common/clock.h"
-#include "common/log.h"
 #include "net/poller.h"
 #include "proto/frame.h"
 
@@ -373,6 +372,8 @@ static bool is_stalling(const pd_connection *connection)
 
 bool pd_connection_check_stall(pd_connection *connection)
 {
+    static const pd_error deaf = {PD_TIMED_OUT, "it does not read its replies"};
+    static const pd_error mute = {PD_TIMED_OUT, "it stopped in the middle of a large request"};
     const pd_poller *poller = connection->poller;
     bool is_deaf = is_stalling(connection);
     uint64_t moved_ns = is_deaf ? connection->sent_ns : PD_MAX(connection->active_ns, connection->sent_ns);
@@ -383,8 +384,7 @@ bool pd_connection_check_stall(pd_connection *connection)
         return false;
     if (poller->now_ns - moved_ns < poller->limits.stall_ns || (!is_deaf && is_full(connection)))
         return true;
-    pd_log_limited(PD_LOG_WARNING, "dropped %s, which %s", connection->peer.name,
-                   is_deaf ? "does not read its replies" : "stopped in the middle of a large request");
+    poller->handler->on_dismissed(connection, is_deaf ? &deaf : &mute);
     pd_connection_close(connection);
     return false;
 }

@@ -142,7 +142,7 @@ static void resume_waiters(pd_desk *desk, const pd_error *first_failure)
 
     desk->waiters = NULL;
     DL_FOREACH_SAFE (waiters, waiter, next) {
-        desk->queued--;
+        pd_counter_subtract(&desk->tally->queued, 1);
         waiter->resume(waiter, first_failure);
         first_failure = NULL;
     }
@@ -185,8 +185,10 @@ static bool start_compiling(pd_desk *desk, const pd_variant *variant, const void
 
 bool pd_desk_has_room(const pd_desk *desk, pd_error *err)
 {
-    return desk->queued < desk->batching.max_queue ||
-           pd_fail(err, PD_OVERLOADED, "%zu requests are waiting, which is max_queue; try again later", desk->queued);
+    size_t queued = pd_counter_read(&desk->tally->queued);
+
+    return queued < desk->batching.max_queue ||
+           pd_fail(err, PD_OVERLOADED, "%zu requests are waiting, which is max_queue; try again later", queued);
 }
 
 static bool await(pd_desk *desk, const pd_variant *variant, const void *subject, size_t size, pd_plan_waiter *waiter,
@@ -195,7 +197,7 @@ static bool await(pd_desk *desk, const pd_variant *variant, const void *subject,
     if (!pd_desk_has_room(desk, err) || (!desk->waiters && !start_compiling(desk, variant, subject, size, err)))
         return false;
     DL_APPEND(desk->waiters, waiter);
-    desk->queued++;
+    pd_counter_add(&desk->tally->queued, 1);
     return true;
 }
 

@@ -42,7 +42,8 @@ struct pd_station {
     size_t job_limits[PD_LARGE]; /* the most samples that a job in that lane may have */
     pd_batcher batchers[PD_LARGE];
 
-    uint64_t measured_ns; /* its last timed run */
+    uint64_t ran_ns;      /* about when its last run began */
+    uint64_t measured_ns; /* how long its last timed run took */
     unsigned untimed_runs;
 
     size_t references;
@@ -64,7 +65,6 @@ struct pd_desk {
     pd_ledger *ledger;
     pd_tally *tally;
     pd_batching batching;
-    size_t queued; /* jobs and waiters */
 
     pd_station *stations;
     size_t station_count;

@@ -80,6 +80,15 @@ void pd_job_store(const pd_job *job, const pd_run *run, pd_portion portion)
     }
 }
 
+void pd_jobs_count_times(const pd_job *jobs, uint64_t began_ns, uint64_t compute_ns, unsigned weight)
+{
+    pd_tally *tally = jobs->station->desk->tally;
+
+    pd_spread_record(&tally->compute_ns, PD_TICK_NS, compute_ns, weight);
+    for (const pd_job *job = jobs; job; job = job->next)
+        pd_spread_record(&tally->queue_ns, PD_TICK_NS, began_ns - job->received_ns, weight);
+}
+
 bool pd_job_is_wanted(const pd_job *job, uint64_t now_ns, pd_error *err)
 {
     if (job->caller->is_gone)

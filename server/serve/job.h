@@ -61,6 +61,9 @@ bool pd_job_load(const pd_job *job, const pd_run *run, pd_portion portion, pd_er
 
 void pd_job_store(const pd_job *job, const pd_run *run, pd_portion portion);
 
+/* Counts the times of a run, and of the list of jobs that it had, as those of `weight` runs. */
+void pd_jobs_count_times(const pd_job *jobs, uint64_t began_ns, uint64_t compute_ns, unsigned weight);
+
 /* False, with the reason, if it is no longer worth running. */
 bool pd_job_is_wanted(const pd_job *job, uint64_t now_ns, pd_error *err);
 

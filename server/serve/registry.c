@@ -54,7 +54,7 @@ static void read_letter(pd_mail *mail)
         pd_desks_remove(desks, news->ledger->name);
     } else if (!pd_desks_install(desks, news->ledger, news->version, &news->batching, &err)) {
         /* No answer is better than one from weights that have been replaced. */
-        pd_log(PD_LOG_ERROR, "a worker cannot serve \"%s\": %s", news->ledger->name, err.message);
+        pd_log_limited(PD_LOG_ERROR, "a worker cannot serve \"%s\": %s", news->ledger->name, err.message);
         pd_desks_remove(desks, news->ledger->name);
     }
     if (atomic_fetch_sub(&news->unread, 1) == 1)

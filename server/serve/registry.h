@@ -28,6 +28,7 @@ typedef struct {
     pd_registered *by_name;
     size_t unsettled; /* changes that some worker has yet to see */
     pd_mail *on_settled;
+    pd_outcomes reloads, publishes; /* counted by whoever makes them */
 } pd_registry;
 
 pd_registered *pd_registry_find(pd_registry *registry, const char *name);

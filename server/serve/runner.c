@@ -11,9 +11,10 @@
 #define STRETCH_MIN_NS (15 * PD_MICROSECOND)
 #define STRETCH_MAX_NS (60 * PD_MICROSECOND)
 
-/* Reading the clock would be a good part of a run this short, so most go by an earlier one's time. */
-#define TOO_SHORT_TO_TIME_NS (2 * PD_MICROSECOND)
-enum { UNTIMED_RUNS = 15 };
+/* Reading the clock would be a good part of runs this short, so when they come this often, only some are timed. */
+#define SHORT_RUN_NS (2 * PD_MICROSECOND)
+#define FREQUENT_RUN_NS (1 * PD_MILLISECOND)
+enum { TIMED_ONE_IN = 17 }; /* a prime, so as not to keep in step with a round of simulators */
 
 static const size_t eighths_of_arena[PD_LANES] = {[PD_QUICK] = 1, [PD_MEDIUM] = 4, [PD_LARGE] = 3};
 
@@ -56,13 +57,15 @@ void pd_runner_stop(pd_runner *runner)
 void pd_runner_finish(pd_job *job, uint64_t now_ns, const pd_error *failure)
 {
     pd_station *station = job->station;
+    pd_tally *tally = station->desk->tally;
 
-    station->desk->queued--;
-    pd_counter_add(&station->desk->tally->requests, 1);
-    if (failure)
-        pd_counter_add(&station->desk->tally->errors, 1);
-    else
-        pd_counter_add(&station->desk->tally->rows, job->samples);
+    pd_counter_subtract(&tally->queued, 1);
+    if (failure) {
+        pd_tally_count_failure(tally, failure->code);
+    } else {
+        pd_counter_add(&tally->successes, 1);
+        pd_counter_add(&tally->rows, job->samples);
+    }
     job->caller->outstanding--;
     job->caller->answered_ns = now_ns;
     job->done(job, failure);
@@ -90,7 +93,7 @@ bool pd_runner_submit(pd_runner *runner, pd_job *job, pd_error *err)
     if (lane < PD_LARGE && job->samples > 0)
         enqueue(&runner->lanes[lane], job);
     pd_station_retain(station);
-    station->desk->queued++;
+    pd_counter_add(&station->desk->tally->queued, 1);
     job->caller->outstanding++;
     if (job->samples == 0)
         pd_runner_finish(job, job->received_ns, NULL);
@@ -145,15 +148,18 @@ static bool compute_batch(pd_lane_state *lane, pd_job *batch, size_t samples, pd
     return true;
 }
 
-static bool should_time(pd_station *station, size_t samples, bool is_asked_for)
+/* How many runs this one's times stand for; 0 if it goes untimed. */
+static unsigned weigh_run(pd_station *station, size_t samples, bool must_be_timed, uint64_t now_ns)
 {
-    if (!is_asked_for && station->untimed_runs > 0 &&
-        station->info->fixed_ns + samples * station->info->sample_ns < TOO_SHORT_TO_TIME_NS) {
-        station->untimed_runs--;
-        return false;
-    }
-    station->untimed_runs = UNTIMED_RUNS;
-    return true;
+    bool is_frequent = now_ns < station->ran_ns + FREQUENT_RUN_NS;
+
+    station->ran_ns = now_ns;
+    if (must_be_timed || !is_frequent || station->info->fixed_ns + samples * station->info->sample_ns >= SHORT_RUN_NS)
+        return 1;
+    if (++station->untimed_runs < TIMED_ONE_IN)
+        return 0;
+    station->untimed_runs = 0;
+    return TIMED_ONE_IN;
 }
 
 static void run_batch(pd_lane_state *lane, pd_job *batch, uint64_t now_ns);
@@ -181,19 +187,20 @@ static void run_batch(pd_lane_state *lane, pd_job *batch, uint64_t now_ns)
         samples += job->samples;
         is_timed |= job->is_timed;
     }
-    is_timed = should_time(station, samples, is_timed);
 
-    uint64_t began_ns = is_timed ? pd_now_ns() : now_ns;
+    unsigned weight = weigh_run(station, samples, is_timed, now_ns);
+    uint64_t began_ns = weight > 0 ? pd_now_ns() : now_ns;
     bool ok = compute_batch(lane, batch, samples, &err);
     if (!ok && batch->next) {
         run_each_alone(lane, batch, now_ns);
         return;
     }
-    if (is_timed)
+    if (weight > 0) {
         station->measured_ns = pd_now_ns() - began_ns;
+        pd_jobs_count_times(batch, began_ns, station->measured_ns, weight);
+    }
     lane->runner->batches_ns += station->measured_ns;
-    pd_counter_add(&station->desk->tally->batches, 1);
-    pd_counter_add(&station->desk->tally->compute_ns, station->measured_ns);
+    pd_spread_record(&station->desk->tally->batch_rows, 1, samples, 1);
 
     uint64_t ended_ns = began_ns + station->measured_ns;
     DL_FOREACH_SAFE (batch, job, next) {

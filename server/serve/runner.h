@@ -45,6 +45,7 @@ struct pd_runner {
     pd_draw next_draw;
     uint64_t batches_ns; /* the time spent computing batches; its worker may reset it */
     bool is_draining;    /* no batch waits */
+    pd_worker_tally tally;
     pd_mailbox mailbox;
 };
 

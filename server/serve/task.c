@@ -45,11 +45,12 @@ static void end_job(pd_mail *ending)
     pd_job *job = task->job;
     uint64_t now_ns = pd_now_ns();
 
-    job->began_ns = job->began_ns ? job->began_ns : now_ns;
-    job->compute_ns = now_ns - job->began_ns;
-    job->batch_rows = job->samples;
-    pd_counter_add(&job->station->desk->tally->batches, 1);
-    pd_counter_add(&job->station->desk->tally->compute_ns, job->compute_ns);
+    if (job->began_ns) {
+        job->compute_ns = now_ns - job->began_ns;
+        job->batch_rows = job->samples;
+        pd_jobs_count_times(job, job->began_ns, job->compute_ns, 1);
+        pd_spread_record(&job->station->desk->tally->batch_rows, 1, job->samples, 1);
+    }
     pd_runner_finish(job, now_ns, task->has_failed ? &task->failure : NULL);
     release(task);
 }
@@ -114,11 +115,11 @@ static bool run_slice(pd_runner *runner, pd_task *task)
 
     if (slice.count == 0)
         return false;
-    if (slice.first == 0)
-        task->job->began_ns = now_ns;
 
-    bool ok = (runner != task->owner || pd_job_is_wanted(task->job, now_ns, &err)) &&
-              compute_slice(runner, task->job, slice, &err);
+    bool ok = runner != task->owner || pd_job_is_wanted(task->job, now_ns, &err);
+    if (ok && slice.first == 0)
+        task->job->began_ns = now_ns;
+    ok = ok && compute_slice(runner, task->job, slice, &err);
     settle(task, runner, slice.count + (ok ? 0 : abandon(task, &err)));
     return true;
 }
@@ -191,6 +192,7 @@ bool pd_task_start(pd_runner *runner, pd_job *job, pd_error *err)
                       .references = sharers + 1,
                       .ending.open = end_job};
     job->began_ns = 0;
+    job->next = NULL;
 
     /* Connections fill the first workers, so the last ones are the likeliest to be idle. */
     for (size_t i = 1, worker = crew->count - 1; i < sharers; i++, worker--) {

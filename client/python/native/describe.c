@@ -48,16 +48,26 @@ static PyObject *describe_worker(const void *item)
 {
     const pd_worker_status *worker = item;
 
-    return Py_BuildValue("NNKK", worker->cpu < 0 ? Py_NewRef(Py_None) : PyLong_FromLong(worker->cpu),
-                         PyBool_FromLong(worker->arenas_locked), worker->arena_bytes, worker->connections);
+    return Py_BuildValue("NNKKK", worker->cpu < 0 ? Py_NewRef(Py_None) : PyLong_FromLong(worker->cpu),
+                         PyBool_FromLong(worker->arenas_locked), worker->arena_bytes, worker->connections,
+                         worker->busy_ns);
+}
+
+static PyObject *describe_bucket(const void *item)
+{
+    const pd_bucket *bucket = item;
+
+    return Py_BuildValue("KKK", bucket->low_ns, bucket->high_ns, bucket->count);
 }
 
 static PyObject *describe_totals(const void *item)
 {
     const pd_model_status *model = item;
 
-    return Py_BuildValue("sKKKKKK", model->name, model->version, model->requests, model->errors, model->rows,
-                         model->batches, model->compute_ns);
+    return Py_BuildValue("sKKKKKKKNN", model->name, model->version, model->requests, model->errors, model->rows,
+                         model->batches, model->compute_ns, model->queued,
+                         DESCRIBE_EACH(model->queue_times.buckets, model->queue_times.count, describe_bucket),
+                         DESCRIBE_EACH(model->compute_times.buckets, model->compute_times.count, describe_bucket));
 }
 
 PyObject *pd_describe_model(const pd_model_info *model)

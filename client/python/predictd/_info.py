@@ -31,6 +31,7 @@ class WorkerStatus(NamedTuple):
     arenas_locked: bool
     arena_bytes: int
     connections: int
+    busy_ns: int
 
 
 class ModelStatus(NamedTuple):
@@ -43,6 +44,9 @@ class ModelStatus(NamedTuple):
     rows: int
     batches: int
     compute_ns: int
+    queued: int  # at this moment
+    queue_times: tuple[tuple[int, int, int], ...]  # a histogram: (low_ns, high_ns, count)
+    compute_times: tuple[tuple[int, int, int], ...]
 
 
 class Status(NamedTuple):
