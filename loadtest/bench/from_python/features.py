@@ -2,7 +2,6 @@
 
 import argparse
 import tempfile
-from collections.abc import Callable
 from itertools import cycle
 from pathlib import Path
 from typing import Any
