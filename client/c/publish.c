@@ -54,9 +54,17 @@ static bool pack_update(const pd_update *update, pd_arena *arena, pd_buffer *pac
         !(wire.probe_outputs = tensors_to_wire(update->probe_outputs, wire.n_probe_outputs, arena, err)) ||
         (update->agent && !(wire.agent = pd_agent_to_wire(update->agent, arena, err))))
         return false;
-    if (pd__wire__update__get_packed_size(&wire) > PD_FRAME_MAX - PD_MIB)
+
+    size_t size = pd__wire__update__get_packed_size(&wire);
+    if (size > PD_FRAME_MAX - PD_MIB)
         return pd_fail(err, PD_BAD_MODEL, "the update exceeds the 2 GiB that a request can hold");
-    return pd_message_pack(&wire.base, packed, err);
+    if (!pd_buffer_reserve(packed, size, err))
+        return false;
+
+    /* Through a buffer, since a plain pack moves the weights again for each message that they lie in. */
+    ProtobufCBufferSimple buffer = {{protobuf_c_buffer_simple_append}, .alloced = size, .data = packed->data};
+    packed->size = pd__wire__update__pack_to_buffer(&wire, &buffer.base);
+    return true;
 }
 
 const pd_model_info *pd_publish(pd_client *client, const char *name, const pd_update *update, pd_error *err)

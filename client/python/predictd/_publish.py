@@ -15,6 +15,8 @@ from predictd._agent import Agent, pack_agent
 from predictd._errors import InputError, ModelError, SettingError, UnknownModelError
 from predictd._export import Export, Hints, Layout, Weights, explaining, import_file
 
+SENT_AS_IT_IS = 128 << 20  # a larger file might fit in a request only without its optimizer's state
+
 
 class Published(NamedTuple):
     version: int
@@ -72,13 +74,22 @@ class Publisher:
             raise SettingError("publish() needs a model, weights or an agent")
         if hints.outputs is not None:
             raise SettingError("outputs= names those of a torch module; a file has names of its own")
-        file = source if isinstance(source, bytes | None) else import_file(Path(source).expanduser().absolute())
-        if file == b"":
+        if source == b"":
             raise ModelError("the model file is empty")
-        published = self._send(file, Weights(tuple(initializers.items())), 0, agent)
-        if file:
+        if isinstance(source, bytes | None):
+            published = self._send(source, Weights(tuple(initializers.items())), 0, agent)
+        else:
+            published = self._send_path(Path(source).expanduser().absolute(), agent)
+        if source is not None:
             self._layout = self._sb3_agent = None
         return published
+
+    def _send_path(self, path: Path, agent: Agent | None) -> Published:
+        """The daemon imports whatever it gets. So only a model that has, or may have, other files is imported here."""
+        with suppress(OSError, ModelError):
+            if path.is_file() and path.stat().st_size < SENT_AS_IT_IS:
+                return self._send(path.read_bytes(), Weights(()), 0, agent)
+        return self._send(import_file(path), Weights(()), 0, agent)
 
     def _publish_sb3(self, model: Any, hints: Hints, agent: Agent | None, vec_normalize: Any) -> Published:
         from predictd import _sb3
