@@ -1,7 +1,7 @@
 # The Debian package, which scripts/package builds.
 
 set(CPACK_GENERATOR DEB)
-set(CPACK_PACKAGE_CONTACT "The predictd maintainers <root@localhost>" CACHE STRING "The package's maintainer")
+set(CPACK_PACKAGE_CONTACT "The predictd maintainers <maintainers@predictd.invalid>" CACHE STRING "The package's maintainer")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "low-latency inference daemon for Keras and ONNX models")
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
     "Serves small neural networks to simulators over shared memory, Unix sockets,
@@ -18,7 +18,6 @@ set(CPACK_COMPONENTS_ALL programs library service settings manual debian)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_RELEASE 1)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
-set(CPACK_DEBIAN_COMPRESSION_TYPE zstd)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
@@ -29,11 +28,22 @@ set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA conffiles triggers postinst prerm postrm)
 list(TRANSFORM CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 
 install(FILES copyright TYPE DOC COMPONENT debian EXCLUDE_FROM_ALL)
-foreach(built_in libopenblas-pthread-dev librandom123-dev libonnx-dev libxxhash-dev uthash-dev)
+foreach(built_in libopenblas-pthread-dev libhdf5-dev libaec-dev zlib1g-dev libonnx-dev librandom123-dev libxxhash-dev
+                 uthash-dev)
   install(FILES /usr/share/doc/${built_in}/copyright DESTINATION ${CMAKE_INSTALL_DOCDIR}/notices RENAME ${built_in}
           COMPONENT debian EXCLUDE_FROM_ALL)
 endforeach()
-install(FILES ../CHANGELOG.md TYPE DOC COMPONENT manual)
 install(FILES lintian-overrides DESTINATION share/lintian/overrides RENAME predictd COMPONENT debian EXCLUDE_FROM_ALL)
+
+function(install_changelog file name)
+  file(ARCHIVE_CREATE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/${name}.gz PATHS ${file} FORMAT raw COMPRESSION GZip
+       COMPRESSION_LEVEL 9)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${name}.gz TYPE DOC COMPONENT debian EXCLUDE_FROM_ALL)
+endfunction()
+
+string(TIMESTAMP date "%a, %d %b %Y %H:%M:%S +0000" UTC)
+configure_file(changelog.in changelog @ONLY)
+install_changelog(${CMAKE_CURRENT_BINARY_DIR}/changelog changelog.Debian)
+install_changelog(${PROJECT_SOURCE_DIR}/CHANGELOG.md changelog)
 
 include(CPack)

@@ -29,7 +29,7 @@ need_packages() {
 need_build_packages() {
     need_packages gcc libc6-dev cmake ninja-build pkg-config protobuf-c-compiler libprotobuf-c-dev libonnx-dev \
         libuv1-dev libopenblas-pthread-dev librandom123-dev libyaml-dev libjson-c-dev libhdf5-dev libaec-dev zlib1g-dev libzip-dev \
-        libcsv-dev uthash-dev libxxhash-dev libunistring-dev libsodium-dev libmicrohttpd-dev libsystemd-dev
+        libcsv-dev uthash-dev libxxhash-dev libunistring-dev libsodium-dev libmicrohttpd-dev libsystemd-dev scdoc
 }
 
 # Only the program: installing its package would start a Prometheus server.
@@ -46,6 +46,7 @@ need_promtool() {
 need_test_packages() {
     need_build_packages
     need_packages check ccache make protobuf-compiler python3-dev python3-venv ca-certificates git
+    need_packages systemd man-db haproxy openssl
     need_promtool
     [[ -x $venv/bin/pip ]] || /usr/bin/python3 -m venv "$venv"
     if ! cmp -s "$root/tests/requirements.txt" "$venv/requirements.txt"; then
