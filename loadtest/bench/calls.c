@@ -1,5 +1,4 @@
 /* bench-calls: a whole round trip through libpredictd beside ONNX Runtime's C API in this process. Prints JSON. */
-#include <json.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,10 +10,12 @@
 
 enum { OURS, ORT, CONTENDERS };
 
-#define SECONDS_PER_MODEL 0.6
+#define SECONDS 0.6
 
 typedef struct {
     pd_model *model;
+    pd_sampler *sampler;
+    pd_episode *episode;
     bench_samples samples;
     const pd_result *result;
 } caller;
@@ -43,23 +44,63 @@ static bool check_answers(caller *ours, bench_ort *ort, pd_error *err)
     return true;
 }
 
-static bool measure(pd_client *client, const char *name, const char *path, json_object *report, pd_error *err)
+static bool sample(void *context, size_t number, pd_error *err)
 {
-    caller ours = {.model = pd_model_open(client, name, err)};
-    const pd_signature *signature = ours.model ? &pd_model_describe(ours.model)->signature : NULL;
+    caller *ours = context;
+
+    return pd_sample(ours->sampler, bench_sample(&ours->samples, number), ours->samples.input_count, NULL, err);
+}
+
+static bool step(void *context, size_t number, pd_error *err)
+{
+    caller *ours = context;
+
+    return pd_step(ours->episode, bench_sample(&ours->samples, number), 1, NULL, err);
+}
+
+/* Every input after the first is state, which the output in the same place feeds. */
+static pd_episode *open_episode(pd_model *model, size_t rows, pd_error *err)
+{
+    const pd_signature *signature = &pd_model_describe(model)->signature;
+    pd_state_pair pairs[PD_MAX_PORTS];
+    pd_episode_options options = {.rows = rows, .state = pairs};
+
+    for (size_t i = 1; i < PD_MIN(signature->input_count, signature->output_count); i++)
+        pairs[options.state_count++] = (pd_state_pair){signature->inputs[i].name, signature->outputs[i].name};
+    return pd_episode_open(model, &options, err);
+}
+
+static bool choose_feature(caller *ours, const char *feature, size_t rows, bench_contender *contender, pd_error *err)
+{
+    if (strcmp(feature, "sample") == 0) {
+        *contender = (bench_contender){sample, ours};
+        return (ours->sampler = pd_sampler_open(ours->model, &(pd_sampling){.head.kind = PD_CATEGORICAL}, err));
+    }
+    if (strcmp(feature, "episode") == 0) {
+        *contender = (bench_contender){step, ours};
+        return (ours->episode = open_episode(ours->model, rows, err));
+    }
+    *contender = (bench_contender){call, ours};
+    return strcmp(feature, "predict") == 0 || pd_fail(err, PD_BAD_SETTING, "there is no feature \"%s\"", feature);
+}
+
+static bool measure(pd_model *model, const char *path, const char *feature, size_t rows, pd_error *err)
+{
+    caller ours = {.model = model};
+    const pd_signature *signature = &pd_model_describe(model)->signature;
     pd_arena arena = {0};
-    bench_ort *ort = signature && bench_samples_make(&ours.samples, signature, 1, &arena, err)
+    bench_ort *ort = bench_samples_make(&ours.samples, signature, rows, &arena, err)
                          ? bench_ort_open(path, signature, &ours.samples, err)
                          : NULL;
-    bench_contender contenders[] = {[OURS] = {call, &ours}, [ORT] = {bench_ort_call, ort}};
-    bool ok = ort && check_answers(&ours, ort, err) && bench_race(contenders, CONTENDERS, SECONDS_PER_MODEL, err);
+    bench_contender contenders[] = {[ORT] = {bench_ort_call, ort}};
+    bool ok = ort && check_answers(&ours, ort, err) && choose_feature(&ours, feature, rows, &contenders[OURS], err) &&
+              bench_race(contenders, CONTENDERS, SECONDS, err);
 
-    if (ok) {
-        json_object *result = json_object_new_object();
-        json_object_object_add(result, "predictd_us", json_object_new_double(contenders[OURS].ns / PD_MICROSECOND));
-        json_object_object_add(result, "onnxruntime_us", json_object_new_double(contenders[ORT].ns / PD_MICROSECOND));
-        json_object_object_add(report, name, result);
-    }
+    if (ok)
+        printf("{\"predictd_us\": %f, \"onnxruntime_us\": %f}\n", contenders[OURS].ns / PD_MICROSECOND,
+               contenders[ORT].ns / PD_MICROSECOND);
+    pd_sampler_close(ours.sampler);
+    pd_episode_close(ours.episode);
     bench_ort_close(ort);
     pd_arena_free(&arena);
     return ok;
@@ -67,25 +108,22 @@ static bool measure(pd_client *client, const char *name, const char *path, json_
 
 int main(int argc, char *argv[])
 {
-    if (argc < 4 || argc % 2 != 0) {
-        fputs("usage: bench-calls ADDRESS NAME FILE.onnx [NAME FILE.onnx]...\n"
-              "The daemon at ADDRESS must serve each FILE as its NAME.\n",
+    enum { ADDRESS = 1, NAME, PATH, FEATURE, ROWS, ARGUMENTS };
+
+    if (argc != ARGUMENTS) {
+        fputs("usage: bench-calls ADDRESS NAME FILE.onnx predict|sample|episode ROWS\n"
+              "The daemon at ADDRESS must serve FILE as NAME. ONNX Runtime only ever predicts.\n",
               stderr);
         return 2;
     }
 
     pd_error err;
-    pd_client *client = bench_ort_start(&err) ? pd_connect(argv[1], NULL, &err) : NULL;
-    json_object *report = json_object_new_object();
-    bool ok = client != NULL;
+    pd_client *client = bench_ort_start(&err) ? pd_connect(argv[ADDRESS], NULL, &err) : NULL;
+    pd_model *model = client ? pd_model_open(client, argv[NAME], &err) : NULL;
+    bool ok = model && measure(model, argv[PATH], argv[FEATURE], strtoul(argv[ROWS], NULL, 10), &err);
 
-    for (int i = 2; ok && i < argc; i += 2)
-        ok = measure(client, argv[i], argv[i + 1], report, &err);
-    if (ok)
-        puts(json_object_to_json_string_ext(report, JSON_C_TO_STRING_PRETTY));
-    else
+    if (!ok)
         fprintf(stderr, "bench-calls: %s\n", err.message);
-    json_object_put(report);
     pd_disconnect(client);
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -1,6 +1,8 @@
 """Times each feature on a small and a large input, beside the quickest way to do the same with ONNX Runtime."""
 
 import argparse
+import subprocess
+import sys
 import tempfile
 from itertools import cycle
 from pathlib import Path
@@ -28,6 +30,8 @@ CASES = [
     ("sample", "humanoid", 5_000),
     ("episode", "agent40", 1),
     ("episode", "agent300", 200),
+    ("start", "odd100", 1),
+    ("start", "resnet18", 1),
     ("load", "odd100", 1),
     ("load", "wide1024", 1),
     ("load", "resnet18", 1),
@@ -66,6 +70,19 @@ def episode(model: predictd.Model, path: Path, example: Sample) -> Sides:
     return {"predictd": loop_of(model.episode(len(example[0]), state=pairs).step), "run": loop_of(by_hand)}
 
 
+def start(model: predictd.Model, path: Path, example: Sample) -> Sides:
+    """A whole program: it imports the library, loads the file, predicts once and ends."""
+    x, file = f"numpy.ones({example[0].shape}, 'f')", repr(str(path))
+
+    def program(library: str, line: str) -> Loop:
+        return loop_of(lambda _: subprocess.check_call([sys.executable, "-c", f"import numpy, {library}; {line}"]))
+
+    return {
+        "predictd": program("predictd", f"predictd.serve({file}, workers=1).model().predict({x})"),
+        "run": program("ort_session", f"ort_session.open_session({file}).run(None, dict(x={x}))"),
+    }
+
+
 def load(model: predictd.Model, path: Path, example: Sample) -> Sides:
     """From a file to its first answer, on a daemon that is running. Two files alternate, so each is new to it."""
     other, twin = path.with_name("other.onnx"), onnx.load(path)
@@ -98,12 +115,12 @@ def weights(model: predictd.Model, path: Path, example: Sample) -> Sides:
     return {"predictd": loop_of(publish), "run": loop_of(reopen)}
 
 
-FEATURES = {feature.__name__: feature for feature in (predict, sample, episode, load, weights)}
+FEATURES = {feature.__name__: feature for feature in (predict, sample, episode, start, load, weights)}
 
 
 def measure(feature: str, path: Path, rows: int, seconds: float) -> Row:
     random = np.random.default_rng(0)
-    with predictd.serve(path) as server:
+    with predictd.serve(path, workers=1) as server:
         model = server.model()
         shapes = [[size or rows for size in port.shape or ()] for port in model.inputs]
         samples = [tuple(random.standard_normal(shape, np.float32) for shape in shapes) for _ in range(2)]

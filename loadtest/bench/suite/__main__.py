@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from suite import agents, batching, calls, daemon, engine, frameworks, page, peers, servers
+from suite import agents, batching, calls, daemon, engine, features, frameworks, page, peers, servers
 from suite.bench import Bench, BenchError
 from suite.page import Figures
 
@@ -23,6 +23,7 @@ PARTS: dict[str, Callable[[Bench], Figures]] = {
     "engine-dense": engine.dense,
     "engine-other": engine.other,
     **{f"batching-{model}": partial(batching.measure, model) for model in batching.MODELS},
+    "features": features.measure,
     "agents": agents.measure,
     "daemon": daemon.measure,
 }

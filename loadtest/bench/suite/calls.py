@@ -13,12 +13,15 @@ from suite.page import Cell, Figures, onnxruntime_version, ratio
 CARRIERS = {"shm": "shared memory", "unix": "Unix socket", "tcp": "TCP"}
 
 
+def one_from_c(bench: Bench, address: str, name: str, feature: str = "predict", rows: int = 1) -> tuple[float, float]:
+    """The microseconds of predictd and of ONNX Runtime."""
+    report = bench.program("bench-calls", address, name, bench.model(name), feature, rows)
+    return report["predictd_us"], report["onnxruntime_us"]
+
+
 def from_c(bench: Bench, names: Sequence[str]) -> list[tuple[float, float]]:
-    """For each model, the microseconds of predictd and of ONNX Runtime."""
     with predictd.serve(*map(bench.model, names), workers=1) as server:
-        pairs = (word for name in names for word in (name, bench.model(name)))
-        report = bench.program("bench-calls", server.address, *pairs)
-    return [(report[name]["predictd_us"], report[name]["onnxruntime_us"]) for name in names]
+        return [one_from_c(bench, server.address, name) for name in names]
 
 
 def from_python(bench: Bench, part: str) -> list[tuple[float, float]]:
