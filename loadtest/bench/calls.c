@@ -5,6 +5,7 @@
 
 #include "client/c/predictd.h"
 #include "common/clock.h"
+#include "common/util.h"
 #include "loadtest/bench/ort.h"
 #include "loadtest/bench/race.h"
 
