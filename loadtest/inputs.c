@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "client/ctl/tensor_file/tensor_file.h"
 #include "common/convert.h"
 #include "common/tensor.h"
 #include "loadtest/random.h"
@@ -57,7 +56,7 @@ static bool fill_randomly(uint8_t *data, pd_dtype dtype, size_t count, uint64_t 
 
 /* Its windows are one element apart, which changes every element of the request. */
 static bool make_random(load_inputs *inputs, size_t at, const pd_port *port, bool has_rows,
-                        const load_input_options *options, pd_arena *arena, pd_error *err)
+                        const load_input_options *options, pd_error *err)
 {
     pd_shape shape = port->shape;
     size_t size;
@@ -73,7 +72,7 @@ static bool make_random(load_inputs *inputs, size_t at, const pd_port *port, boo
         return pd_fail(err, PD_BAD_INPUT, "shape %s takes more than 1 GiB", pd_shape_format(&shape).text);
 
     size_t count = pd_shape_count(&shape) + RANDOM_WINDOWS;
-    uint8_t *data = pd_arena_alloc(arena, count, pd_dtype_size(port->dtype), err);
+    uint8_t *data = pd_arena_alloc(&inputs->arena, count, pd_dtype_size(port->dtype), err);
     inputs->first[at] = (pd_tensor){port->dtype, shape, data};
     inputs->step[at] = pd_dtype_size(port->dtype);
     inputs->windows[at] = RANDOM_WINDOWS;
@@ -91,6 +90,7 @@ static bool slice_file(load_inputs *inputs, size_t at, const pd_port *port, bool
 {
     pd_shape *shape = &inputs->first[at].shape;
 
+    inputs->first[at] = inputs->given.tensors[at];
     inputs->windows[at] = 1;
     if (has_rows && shape->rank + 1 == port->shape.rank)
         add_batch_axis(shape);
@@ -108,14 +108,14 @@ static bool slice_file(load_inputs *inputs, size_t at, const pd_port *port, bool
 }
 
 bool load_inputs_make(load_inputs *inputs, const pd_signature *signature, const load_input_options *options,
-                      pd_arena *arena, pd_error *err)
+                      pd_error *err)
 {
     int64_t batch_size = batch_axis_size(signature);
     bool any_has_rows = false;
 
     *inputs = (load_inputs){.count = signature->input_count, .rows = options->rows};
     if (options->file_count &&
-        !pd_inputs_read(options->files, options->file_count, signature, arena, inputs->first, err))
+        !pd_given_inputs_read(&inputs->given, options->files, options->file_count, signature, err))
         return false;
     for (size_t i = 0; i < inputs->count; i++) {
         const pd_port *port = &signature->inputs[i];
@@ -123,13 +123,19 @@ bool load_inputs_make(load_inputs *inputs, const pd_signature *signature, const 
 
         any_has_rows |= has_rows;
         if (options->file_count ? slice_file(inputs, i, port, has_rows, err)
-                                : make_random(inputs, i, port, has_rows, options, arena, err))
+                                : make_random(inputs, i, port, has_rows, options, err))
             continue;
         pd_error_prefix(err, "input \"%s\"", port->name);
         return false;
     }
     return any_has_rows || inputs->rows == 1 ||
            pd_fail(err, PD_BAD_INPUT, "--rows needs an input whose first axis is free or 1, and the model has none");
+}
+
+void load_inputs_free(load_inputs *inputs)
+{
+    pd_given_inputs_free(&inputs->given);
+    pd_arena_free(&inputs->arena);
 }
 
 void load_feed_init(load_feed *feed, const load_inputs *inputs, uint64_t thread)

@@ -7,6 +7,7 @@
 #ifndef LOAD_INPUTS_H
 #define LOAD_INPUTS_H
 
+#include "client/ctl/tensor_file/tensor_file.h"
 #include "common/arena.h"
 
 typedef struct {
@@ -24,11 +25,16 @@ typedef struct {
     pd_tensor first[PD_MAX_PORTS];
     size_t step[PD_MAX_PORTS]; /* bytes from one window to the next */
     size_t windows[PD_MAX_PORTS];
+
+    pd_given_inputs given; /* holds the elements of files */
+    pd_arena arena;        /* holds random ones */
 } load_inputs;
 
-/* The elements live in the arena. */
 bool load_inputs_make(load_inputs *inputs, const pd_signature *signature, const load_input_options *options,
-                      pd_arena *arena, pd_error *err);
+                      pd_error *err);
+
+/* Needed after a failure too. Accepts zeros. */
+void load_inputs_free(load_inputs *inputs);
 
 typedef struct {
     const load_inputs *inputs;

@@ -76,16 +76,15 @@ static bool run_sweep(load_options *options, const load_inputs *inputs, pd_error
 
 static bool measure(load_options *options, pd_error *err)
 {
-    pd_arena arena = {0};
-    load_inputs inputs;
-    bool ok = load_prepare(&options->workload, &options->inputs, &inputs, &arena, err);
+    load_inputs inputs = {0};
+    bool ok = load_prepare(&options->workload, &options->inputs, &inputs, err);
 
     catch_signals();
     if (ok && options->sweep.kind == LOAD_NO_SWEEP)
         ok = load_run(&options->workload, &inputs, &stop, &reported, err);
     else if (ok)
         ok = run_sweep(options, &inputs, err);
-    pd_arena_free(&arena);
+    load_inputs_free(&inputs);
     return ok;
 }
 

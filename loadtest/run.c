@@ -50,15 +50,14 @@ static bool try_once(load_connection *connection, const load_inputs *inputs, pd_
     return err->code == PD_OVERLOADED || err->code == PD_TIMED_OUT; /* for the run to measure */
 }
 
-bool load_prepare(const load_workload *workload, const load_input_options *options, load_inputs *inputs,
-                  pd_arena *arena, pd_error *err)
+bool load_prepare(const load_workload *workload, const load_input_options *options, load_inputs *inputs, pd_error *err)
 {
     load_connection connection = {0};
     pd_port ports[PD_MAX_PORTS];
     pd_signature signature;
     bool ok = load_connection_open(&connection, workload, NULL, NULL, err) &&
               load_connection_signature(&connection, workload, ports, &signature, err) &&
-              load_inputs_make(inputs, &signature, options, arena, err) && try_once(&connection, inputs, err);
+              load_inputs_make(inputs, &signature, options, err) && try_once(&connection, inputs, err);
 
     load_connection_close(&connection);
     return ok;

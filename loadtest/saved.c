@@ -6,6 +6,7 @@
 
 #include "client/ctl/report.h"
 #include "common/file.h"
+#include "common/text.h"
 
 #define FORMAT "predictload"
 #define FILE_SIZE_MAX (16 * PD_MIB)
@@ -259,8 +260,6 @@ static bool read_result(json_object *object, load_result *result, pd_error *err)
 /* Strictly, or the second of two files that were joined with cat would be ignored. */
 static json_object *parse(pd_bytes text, pd_error *err)
 {
-    static const char byte_order_mark[] = "\xEF\xBB\xBF";
-    size_t skipped = strncmp((const char *)text.data, byte_order_mark, 3) == 0 ? 3 : 0;
     json_tokener *tokener = json_tokener_new();
 
     if (!tokener) {
@@ -269,10 +268,9 @@ static json_object *parse(pd_bytes text, pd_error *err)
     }
     json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
 
-    json_object *object =
-        json_tokener_parse_ex(tokener, (const char *)text.data + skipped, (int)(text.size - skipped + 1));
+    json_object *object = json_tokener_parse_ex(tokener, (const char *)text.data, (int)text.size + 1);
     if (!object)
-        pd_fail(err, PD_BAD_INPUT, "it is not one JSON object in UTF-8 (%s at byte %zu)",
+        pd_fail(err, PD_BAD_INPUT, "it is not one JSON object (%s at byte %zu)",
                 json_tokener_error_desc(json_tokener_get_error(tokener)), json_tokener_get_parse_end(tokener));
     json_tokener_free(tokener);
     return object;
@@ -286,7 +284,7 @@ bool load_saved_read(const char *path, load_result *result, pd_error *err)
         return false;
     memset(result, 0, sizeof *result);
 
-    json_object *object = parse(text, err);
+    json_object *object = pd_text_decode(&text, err) ? parse(text, err) : NULL;
     bool ok = object && read_result(object, result, err);
     if (!ok)
         pd_error_prefix(err, "cannot read %s", path);

@@ -111,7 +111,7 @@ bool pd_local_shapes(const pd_network *network, const pd_local_settings *setting
 {
     const pd_signature *signature = pd_network_signature(network);
     const char *given[PD_MAX_PORTS];
-    bool ok = pd_inputs_assign(settings->shapes, settings->shape_count, signature, given, err);
+    bool ok = pd_assign_arguments(settings->shapes, settings->shape_count, signature, given, err);
 
     if (!ok)
         pd_error_prefix(err, "--shape");

@@ -30,7 +30,6 @@ static double time_calls_us(pd_model *model, load_feed *feed, uint64_t least_ns)
 int main(int argc, char **argv)
 {
     const load_input_options options = {.rows = 1, .free_size = 1, .seed = 1};
-    pd_arena arena = {0};
     load_inputs inputs;
     load_feed feed;
     pd_error error;
@@ -40,12 +39,12 @@ int main(int argc, char **argv)
 
     pd_client *client = pd_connect(argv[1], NULL, &error);
     pd_model *model = client ? pd_model_open(client, argv[2], &error) : NULL;
-    if (!model || !load_inputs_make(&inputs, &pd_model_describe(model)->signature, &options, &arena, &error))
+    if (!model || !load_inputs_make(&inputs, &pd_model_describe(model)->signature, &options, &error))
         errx(EXIT_FAILURE, "%s", error.message);
     load_feed_init(&feed, &inputs, 0);
     time_calls_us(model, &feed, WARMUP_NS);
     printf("%.4f\n", time_calls_us(model, &feed, DURATION_NS));
-    pd_arena_free(&arena);
+    load_inputs_free(&inputs);
     pd_disconnect(client);
     return EXIT_SUCCESS;
 }

@@ -84,9 +84,13 @@ static bool read_model(pd_yaml *in, const char *name, int value, void *context, 
         return false;
 
     const yaml_node_t *node = pd_yaml_visit(in, value);
-    if (node->type == YAML_SCALAR_NODE && !pd_yaml_is_empty(node))
-        return read_model_pair(in, "file", value, model, err);
-    return pd_yaml_read_mapping(in, node, "a file, or the model's settings", read_model_pair, model, err);
+    const bool ok =
+        node->type == YAML_SCALAR_NODE && !pd_yaml_is_empty(node)
+            ? read_model_pair(in, "file", value, model, err)
+            : pd_yaml_read_mapping(in, node, "a file, or the model's settings", read_model_pair, model, err);
+    if (!ok)
+        pd_error_prefix(err, "model \"%s\"", name);
+    return ok;
 }
 
 static bool read_top_pair(pd_yaml *in, const char *name, int value, void *models, pd_error *err)

@@ -4,9 +4,11 @@
 #include <string.h>
 
 #include "common/file.h"
+#include "common/text.h"
 
 #define FILE_MAX (1 * PD_MIB)
 enum { DEPTH_MAX = 8, KEY_MAX = 64 };
+enum { PAIRS_MAX = 10000 }; /* in a mapping, each of which is compared with the others */
 
 /* ---- Unknown keys ---- */
 
@@ -66,6 +68,20 @@ const char *pd_yaml_text(const yaml_node_t *node, const char *what, pd_error *er
     return NULL;
 }
 
+static bool check_key(pd_yaml *in, const char *name, const yaml_node_pair_t *first, const yaml_node_pair_t *pair,
+                      pd_error *err)
+{
+    if (strcmp(name, "<<") == 0)
+        return pd_fail(err, PD_BAD_SETTING,
+                       "merging with << is not supported; top-level keys set every model's defaults");
+    for (; first < pair; first++) {
+        const yaml_node_t *key = yaml_document_get_node(&in->document, first->key);
+        if (strcmp((const char *)key->data.scalar.value, name) == 0)
+            return pd_fail(err, PD_BAD_SETTING, "\"%.100s\" is set on line %zu too", name, key->start_mark.line + 1);
+    }
+    return true;
+}
+
 bool pd_yaml_read_mapping(pd_yaml *in, const yaml_node_t *node, const char *what, pd_yaml_pair_reader *read_pair,
                           void *context, pd_error *err)
 {
@@ -75,17 +91,11 @@ bool pd_yaml_read_mapping(pd_yaml *in, const yaml_node_t *node, const char *what
         return pd_fail(err, PD_BAD_SETTING, "expected %s", what);
 
     const yaml_node_pair_t *first = node->data.mapping.pairs.start;
+    if (node->data.mapping.pairs.top - first > PAIRS_MAX)
+        return pd_fail(err, PD_BAD_SETTING, "it has more than the limit of %d keys", PAIRS_MAX);
     for (const yaml_node_pair_t *pair = first; pair < node->data.mapping.pairs.top; pair++) {
         const char *name = pd_yaml_text(pd_yaml_visit(in, pair->key), "a key", err);
-        if (!name)
-            return false;
-        for (const yaml_node_pair_t *before = first; before < pair; before++) {
-            const yaml_node_t *key = yaml_document_get_node(&in->document, before->key);
-            if (strcmp((const char *)key->data.scalar.value, name) == 0)
-                return pd_fail(err, PD_BAD_SETTING, "\"%.100s\" is set on line %zu too", name,
-                               key->start_mark.line + 1);
-        }
-        if (!read_pair(in, name, pair->value, context, err))
+        if (!name || !check_key(in, name, first, pair, err) || !read_pair(in, name, pair->value, context, err))
             return false;
     }
     return true;
@@ -157,6 +167,12 @@ static bool with_parser(bool (*pass)(pd_yaml *, yaml_parser_t *, pd_bytes, pd_er
     return ok;
 }
 
+/* A failed save leaves such a file, and a reload would take it for the wish to serve nothing. */
+static bool check_not_empty(pd_bytes text, pd_error *err)
+{
+    return text.size > 0 || pd_fail(err, PD_BAD_SETTING, "the file is empty; if that is meant, put a comment in it");
+}
+
 bool pd_yaml_read_file(pd_yaml *in, const char *path, pd_error *err)
 {
     pd_bytes text;
@@ -164,7 +180,8 @@ bool pd_yaml_read_file(pd_yaml *in, const char *path, pd_error *err)
     if (!pd_file_read(path, FILE_MAX, &text, err))
         return false;
 
-    bool ok = with_parser(check_structure, in, text, err) && with_parser(load_and_read, in, text, err);
+    bool ok = pd_text_decode(&text, err) && check_not_empty(text, err) && with_parser(check_structure, in, text, err) &&
+              with_parser(load_and_read, in, text, err);
     if (!ok)
         pd_error_prefix(err, "%s:%zu", path, in->line + 1);
     free(text.data);

@@ -11,7 +11,7 @@ typedef struct pd_yaml pd_yaml;
 
 /* The caller sets the first member alone. */
 struct pd_yaml {
-    bool (*read_root)(pd_yaml *in, const yaml_node_t *root, pd_error *err); /* not called for an empty file */
+    bool (*read_root)(pd_yaml *in, const yaml_node_t *root, pd_error *err); /* not called if there are only comments */
     yaml_document_t document;
     size_t line; /* of what is being read, from 0 */
 };

@@ -1,5 +1,6 @@
 """What `predictctl predict` reads, seen through models that give their input back."""
 
+import gzip
 import io
 import json
 
@@ -30,6 +31,12 @@ def npy(array, version=None):
     return file.getvalue()
 
 
+def npz(*arrays, save=np.savez, **named):
+    file = io.BytesIO()
+    save(file, *arrays, **named)
+    return file.getvalue()
+
+
 @pytest.fixture
 def write(tmp_path):
     def write(name, content):
@@ -51,6 +58,19 @@ def test_npy_of_any_version_is_known_by_its_content(served, write, version):
     assert_array_equal(served.echo("table", write("mesure d'été.CSV", npy(TABLE, version))), TABLE)
 
 
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_npz_gives_the_array_named_after_the_input_or_its_only_one(served, write, save):
+    assert_array_equal(served.echo("table", write("x.npz", npz(a=-TABLE, x=TABLE, xx=-TABLE, save=save))), TABLE)
+    assert_array_equal(served.echo("table", write("x.npz", npz(TABLE.T.copy().T, save=save))), TABLE)
+
+
+@pytest.mark.parametrize("name", ["x.csv", "x.JSON", "x.npy", "relevé du jour"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_text_is_known_by_its_content(served, write, name, encoding):
+    for text in json.dumps(TABLE.tolist()), "é\tb\tc\r\n0.5\t-1.25\t3\r\n1234.5\t0.125\t-7\r\n":
+        assert_array_equal(served.echo("table", write(name, f"\ufeff{text}".encode(encoding))), TABLE)
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
@@ -63,8 +83,11 @@ def test_npy_of_any_version_is_known_by_its_content(served, write, version):
         (npy(np.zeros(2, [("a", "f4")])), "named fields"),
         (npy(np.zeros((1,) * 9)), "limit of 8 axes"),
         (npy(np.zeros(3)), "[3], expected [N, ?]"),
-        (b"1,2,3", "not a .npy file"),
-        (b"PK\3\4", "archive"),
+        (gzip.compress(npy(TABLE), mtime=0), "or with numpy.save()"),
+        (npz(a=TABLE, b=TABLE), 'no array "x", only "a", "b"'),
+        (npz(TABLE)[:-30], "cannot read the archive"),
+        (npz(TABLE).replace(TABLE.tobytes(), (TABLE + 1).tobytes()), "CRC error"),
+        (npz(TABLE).replace(b".npy", b".xml"), "such as a workbook"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -84,8 +107,9 @@ def test_bad_npy_is_refused_with_its_cause(served, write, content, cause):
         "# 3 columns\n 5.0e-01  -1.25e+00 3\n1.2345e+03 1.25e-01   -7\n# the end, 2 rows\n",
         ",a,b,c\n0,0.5,-1.25,3\n1,1234.5,0.125,-7\n",
         ",0,1,2\nfirst,0.5,-1.25,3\nsecond,1234.5,0.125,-7\n",
+        "[m],[s],[kg]\n0.5\xa0,\u22121.25,3\n1234.5,\xa00.125,\u22127\n",
     ],
-    ids=["plain", "windows", "mac", "untidy", "european", "tabs", "savetxt", "pandas", "pandas-unnamed"],
+    ids=["plain", "windows", "mac", "untidy", "european", "tabs", "savetxt", "pandas", "pandas-unnamed", "typeset"],
 )
 def test_csv_as_people_save_it_gives_the_same_numbers(served, write, text):
     assert_array_equal(served.echo("table", write("x.csv", text)), TABLE)
@@ -97,7 +121,8 @@ def test_csv_as_people_save_it_gives_the_same_numbers(served, write, text):
         ("1,2\r\n\r\n3,x\r\n", 'line 3, column 2: "x" is not a number'),
         ("1,x\n3,4\n", 'line 1: "x" in column 2 is not a number'),
         ("1.o\n2\n", '"1.o" in column 1 is not a number'),
-        ("a\nN/A\n2\n", '"N/A" in column 1 is not a number'),
+        ("a\nN/A\n2\n", '"N/A" in column 1 is not a number; write nan'),
+        ('1,2\n"1,234.5",3\n', "no thousands separators"),
         ("1,,3\n", "a cell is empty"),
         (",2\n3,4\n", "a cell is empty"),
         ("a,b\n1,\n", "a cell is empty"),
@@ -109,7 +134,9 @@ def test_csv_as_people_save_it_gives_the_same_numbers(served, write, text):
         ("1e999\n", "not a number"),
         ('1,"2\n', "never closed"),
         ("a,b\n", "no row of numbers"),
-        ("1,2".encode("utf-16"), "UTF-16"),
+        (",a,b\n0,1,2\n1,,\n2,3,4\n", "line 3: a cell is empty"),
+        ('a\n""\n1\n2\n', "line 2: a cell is empty"),
+        ("1,2".encode("utf-16-le"), "UTF-16 without a byte-order mark"),
     ],
 )
 def test_bad_or_ambiguous_csv_is_refused_with_its_cause(served, write, text, cause):
@@ -120,6 +147,7 @@ def test_json_is_read_from_a_literal_a_file_and_standard_input(served, write):
     values = [[1, -2.5e7, True], [np.nan, np.inf, -np.inf]]
     assert_array_equal(served.echo("table", json.dumps(values)), values)
     assert_array_equal(served.echo("table", write("x.JSON", "\ufeff" + json.dumps(values, indent=2))), values)
+    assert_array_equal(served.echo("table", "[[1, .5,], [True, nan],]"), [[1, 0.5], [1, np.nan]])
     assert_array_equal(served.echo("table", "-", input=json.dumps(values)), values)
 
 
@@ -132,17 +160,24 @@ def test_integers_stay_exact(served, write):
 @pytest.mark.parametrize(
     ("model", "text", "cause"),
     [
-        ("table", "[[1, 2], [3]]", "at [1]: expected a list of 2"),
-        ("table", "[[1, null]]", "at [0, 1]: found null"),
-        ("table", "[1, [2]]", "at [1]: found a list"),
+        ("table", "[[1, 2], [3]]", "column 10: found a list of 1, expected a list of 2"),
+        ("table", "[[1, null]]", 'column 6: found "null"'),
+        ("table", "[1, [2]]", "column 5: found a list"),
         ("table", '[1,\n "2"]', "line 2, column 2: found a string"),
         ("table", '{"x": 1}', "found an object"),
-        ("table", "[1] [2]", "invalid JSON"),
-        ("table", "[1-2]", "1-2 is malformed"),
-        ("table", "[100000000000000000000]", "too large"),
-        ("table", "[" * 1000, "too deep"),
+        ("table", "[1]\n[2]", "put all the rows in one list"),
+        ("table", "[[1], 2]", "expected a list"),
+        ("table", "[[], [1]]", "expected a list of 0"),
+        ("table", "[1,, 2]", 'found ","'),
+        ("table", "[1 2]", "expected a comma"),
+        ("table", "[1, 2", "cut short"),
+        ("table", "[1,000]", "no thousands separators"),
+        ("table", "[1-2]", 'found "1-2"'),
+        ("table", "[1e999]", "fits 64 bits"),
+        ("ids", "[100000000000000000000]", "int64 cannot hold"),
+        ("table", "[" * 1000, "deeper than the limit of 8"),
         ("table", "1,2", "needs brackets"),
-        ("image", "[1, 2, 3, 4, 5, 1e39]", "at [5]: float32 cannot hold"),
+        ("image", "[1, 2, 3, 4, 5, 1e39]", "column 17: float32 cannot hold"),
         ("image", "[[1, 2], [3, 4], [5, 6]]", "[3, 2], expected [N, 2, 3]"),
         ("ids", "[0.5]", "int64 cannot hold the value 0.5"),
         ("ids", "[9223372036854775808]", "int64 cannot hold"),

@@ -82,7 +82,7 @@ static bool deliver(const pd_invocation *call, const pd_model_info *model, const
 static bool spare_inputs(const pd_invocation *call, const pd_signature *signature, pd_error *err)
 {
     const char *output = ((const settings *)call->settings)->output, *inputs[PD_MAX_PORTS];
-    bool ok = pd_inputs_assign(call->arguments + 1, call->argument_count - 1, signature, inputs, err);
+    bool ok = pd_assign_arguments(call->arguments + 1, call->argument_count - 1, signature, inputs, err);
 
     for (size_t i = 0; ok && output && i < signature->input_count; i++)
         ok = !inputs[i] || pd_save_spares(output, inputs[i], err);
@@ -93,17 +93,16 @@ static bool run(const pd_invocation *call, pd_error *err)
 {
     pd_model *model = pd_model_open(call->client, call->arguments[0], err);
     const pd_result *result = NULL;
-    pd_tensor inputs[PD_MAX_PORTS];
-    pd_arena arena = {0};
+    pd_given_inputs inputs = {0};
 
     if (!model)
         return false;
 
     const pd_model_info *info = pd_model_describe(model);
     if (spare_inputs(call, &info->signature, err) &&
-        pd_inputs_read(call->arguments + 1, call->argument_count - 1, &info->signature, &arena, inputs, err))
-        result = pd_predict(model, inputs, info->signature.input_count, err);
-    pd_arena_free(&arena);
+        pd_given_inputs_read(&inputs, call->arguments + 1, call->argument_count - 1, &info->signature, err))
+        result = pd_predict(model, inputs.tensors, info->signature.input_count, err);
+    pd_given_inputs_free(&inputs);
     return result && deliver(call, info, result, err);
 }
 

@@ -147,18 +147,17 @@ static bool apply_batch(const pd_signature *signature, int64_t *rows, pd_tensor 
     return !wanted || *rows == wanted || pd_fail(err, PD_BAD_INPUT, "the model has no batch axis; leave out --batch");
 }
 
-static bool choose_inputs(const pd_invocation *call, const pd_network *network, pd_arena *arena, pd_tensor inputs[],
-                          pd_error *err)
+static bool choose_inputs(const pd_invocation *call, const pd_network *network, pd_given_inputs *inputs, pd_error *err)
 {
     const pd_signature *signature = pd_network_signature(network);
     pd_shape shapes[PD_MAX_PORTS];
 
     if (call->argument_count > 1)
-        return pd_inputs_read(call->arguments + 1, call->argument_count - 1, signature, arena, inputs, err);
+        return pd_given_inputs_read(inputs, call->arguments + 1, call->argument_count - 1, signature, err);
     if (!pd_local_shapes(network, &((const settings *)call->settings)->model, shapes, err))
         return false;
     for (size_t i = 0; i < signature->input_count; i++)
-        inputs[i] = (pd_tensor){.shape = shapes[i]};
+        inputs->tensors[i] = (pd_tensor){.shape = shapes[i]};
     return true;
 }
 
@@ -190,12 +189,13 @@ static bool profile_batch(const pd_invocation *call, pd_network *network, int64_
 {
     const settings *s = call->settings;
     pd_arena arena = {.limit = MEMORY_LIMIT};
-    pd_tensor inputs[PD_MAX_PORTS] = {0};
-    bool ok = choose_inputs(call, network, &arena, inputs, err) &&
-              apply_batch(pd_network_signature(network), &rows, inputs, err);
+    pd_given_inputs inputs = {0};
+    bool ok = choose_inputs(call, network, &inputs, err) &&
+              apply_batch(pd_network_signature(network), &rows, inputs.tensors, err);
 
     pd_put_count(batch, "batch", (uint64_t)rows);
-    ok = ok && profile_inputs(network, inputs, s->duration_ns, &arena, batch, err);
+    ok = ok && profile_inputs(network, inputs.tensors, s->duration_ns, &arena, batch, err);
+    pd_given_inputs_free(&inputs);
     pd_arena_free(&arena);
     return ok;
 }

@@ -1,78 +1,87 @@
 #include "client/ctl/tensor_file/cell.h"
 
 #include <ctype.h>
-#include <errno.h>
-#include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define DIGITS "0123456789"
 #define MINUS_SIGN "\u2212"
+#define NO_BREAK_SPACE "\u00A0"
 
-static bool read_integer(const char *text, pd_number *number)
+static bool marks_missing_value(const char *text)
 {
-    char *end;
+    static const char *const marks[] = {"NA", "N/A", "<NA>", "null", "None", "-", "?", "#N/A"};
 
-    errno = 0;
-    if (*text == '-')
-        *number = (pd_number){PD_INT64, .integer = strtoll(text, &end, 10)};
-    else
-        *number = (pd_number){PD_UINT64, .natural = strtoull(text, &end, 10)};
-    return errno == 0 && *end == '\0';
-}
-
-static bool read_real(const char *text, pd_number *number)
-{
-    char *end;
-
-    errno = 0;
-    *number = (pd_number){PD_FLOAT64, .real = strtod(text, &end)};
-    return *end == '\0' && !(errno == ERANGE && isinf(number->real));
-}
-
-static bool read_truth(const char *text, pd_number *number)
-{
-    *number = (pd_number){PD_INT64, .integer = strcasecmp(text, "true") == 0};
-    return number->integer || strcasecmp(text, "false") == 0;
-}
-
-/* A first row of such cells is bad data, which must not pass for a header. */
-static bool is_meant_as_number(const char *text)
-{
-    static const char *const missing[] = {"NA", "N/A", "<NA>", "null", "None", "-", "?", "#N/A"};
-    const char *start = text + strspn(text, "+-.,'($ ");
-
-    for (size_t i = 0; i < PD_COUNT(missing); i++)
-        if (strcasecmp(text, missing[i]) == 0)
+    for (size_t i = 0; i < PD_COUNT(marks); i++)
+        if (strcasecmp(text, marks[i]) == 0)
             return true;
-    if (*text == '#' && strpbrk(text, "!?") && !strchr(text, ' ')) /* a spreadsheet's error, such as #DIV/0! */
-        return true;
-    return isdigit((unsigned char)*start) || strncmp(start, MINUS_SIGN, strlen(MINUS_SIGN)) == 0;
+    return *text == '#' && strpbrk(text, "!?") && !strchr(text, ' '); /* a spreadsheet's error, such as #DIV/0! */
 }
 
-static bool could_be_grouped(const char *text, const char *mark)
+/* A first row of broken cells is bad data, which must not pass for a header. */
+static pd_cell describe_words(const char *text)
 {
-    const char *digits = text + strspn(text, "+-");
+    if (marks_missing_value(text))
+        return (pd_cell){PD_CELL_BROKEN, .advice = "; write nan for a missing value"};
+    if (!isdigit((unsigned char)text[strspn(text, "+-.,'($ ")]))
+        return (pd_cell){PD_CELL_LABEL, .advice = ""};
 
-    return *digits != '0' && mark > digits && mark - digits <= 3 && strspn(mark + 1, DIGITS) == 3 && !mark[4];
+    const bool is_grouped = !text[strspn(text, DIGITS "+-.,' ")] && strpbrk(text, ",' ");
+    return (pd_cell){PD_CELL_BROKEN, .advice = is_grouped ? "; use one delimiter, and no thousands separators" : ""};
+}
+
+static bool could_be_grouped(const char *text, const char *mark, const char *end)
+{
+    const char *digits = text + (*text == '-' || *text == '+');
+
+    return end - mark == 4 && mark > digits && mark - digits <= 3 && *digits != '0' && strspn(mark + 1, DIGITS) == 3;
+}
+
+/* Word processors and web pages have a minus sign of their own, and spaces that do not break. */
+static char *make_plain(char *text)
+{
+    char *to = text;
+
+    for (const char *from = text; *from;) {
+        if (strncmp(from, MINUS_SIGN, strlen(MINUS_SIGN)) == 0) {
+            from += strlen(MINUS_SIGN);
+            *to++ = '-';
+        } else if (strncmp(from, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)) == 0) {
+            from += strlen(NO_BREAK_SPACE);
+            *to++ = ' ';
+        } else {
+            *to++ = *from++;
+        }
+    }
+    while (to > text && to[-1] == ' ')
+        to--;
+    *to = '\0';
+    return text + strspn(text, " ");
+}
+
+static bool read_number(char *text, pd_cell *cell)
+{
+    char *mark = text;
+
+    while (*mark && *mark != '.' && *mark != ',')
+        mark++;
+    cell->decimal_mark = *mark;
+    if (*mark)
+        *mark = '.';
+
+    const char *end = pd_number_parse(text, &cell->number);
+    *mark = cell->decimal_mark;
+    if (!end || *end)
+        return false;
+    cell->could_be_grouped = could_be_grouped(text, mark, end);
+    return true;
 }
 
 pd_cell pd_cell_read(char *text)
 {
-    char *mark = strpbrk(text, ".,");
     pd_cell cell = {.kind = PD_CELL_NUMBER};
-    bool is_number;
 
-    if (mark) {
-        cell.decimal_mark = *mark;
-        cell.could_be_grouped = could_be_grouped(text, mark);
-        *mark = '.';
-        is_number = read_real(text, &cell.number);
-        *mark = cell.decimal_mark;
-    } else {
-        is_number = read_integer(text, &cell.number) || read_real(text, &cell.number) || read_truth(text, &cell.number);
-    }
-    if (!is_number)
-        cell.kind = is_meant_as_number(text) ? PD_CELL_BROKEN : PD_CELL_LABEL;
-    return cell;
+    if (read_number(text, &cell))
+        return cell;
+    text = make_plain(text);
+    return read_number(text, &cell) ? cell : describe_words(text);
 }

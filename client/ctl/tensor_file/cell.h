@@ -15,9 +15,10 @@ typedef struct {
     pd_number number;
     char decimal_mark;     /* '.', ',' or 0 */
     bool could_be_grouped; /* the mark could also separate thousands, as in 1,234 */
+    const char *advice;    /* if it is no number: the end of a message, or "" */
 } pd_cell;
 
-/* `text` is not empty. It is changed during the call, and restored. */
+/* `text` is not empty. Its minus signs and spaces may be made plain ones. */
 pd_cell pd_cell_read(char *text);
 
 #endif

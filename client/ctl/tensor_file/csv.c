@@ -5,6 +5,7 @@
  * that could be read in two ways. */
 #include <csv.h>
 #include <ctype.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "client/ctl/tensor_file/cell.h"
@@ -18,8 +19,9 @@ typedef struct {
     size_t numbers;
     size_t label_column; /* of the first cell that is not a number; 0 for none */
     char label[SHOWN + 1];
+    const char *advice;
     size_t counted; /* how many cells read 0, 1, 2 and so on, as pandas names columns by default */
-    bool is_comment, has_words;
+    bool is_comment, has_words, has_index;
 } row;
 
 typedef struct {
@@ -28,6 +30,7 @@ typedef struct {
     size_t line;
     row row, header, model; /* the current row, the last one of labels, and the first one of numbers */
     size_t rows, model_line;
+    size_t empty_cell_line; /* the first below the header that is one empty cell; 0 for none */
 
     char decimal_mark; /* the first one seen */
     bool is_mark_certain;
@@ -97,8 +100,10 @@ static bool read_cell(reader *r, char *text)
     row *current = &r->row;
 
     current->is_comment |= !current->first && *text == '#' && (text[1] == ' ' || !text[1]);
-    if (!*text || current->is_comment || is_in_index(r))
+    if (!*text || current->is_comment)
         return true;
+    if (is_in_index(r))
+        return current->has_index = true;
     if (!current->first)
         current->first = current->column;
     current->last = current->column;
@@ -107,13 +112,19 @@ static bool read_cell(reader *r, char *text)
     if (cell.kind == PD_CELL_NUMBER)
         return add_number(r, &cell, text);
     if (r->rows > 0)
-        return pd_fail(r->err, PD_BAD_INPUT, "\"%.*s\" is not a number", SHOWN, text);
+        return pd_fail(r->err, PD_BAD_INPUT, "\"%.*s\" is not a number%s", SHOWN, text, cell.advice);
     current->has_words |= cell.kind == PD_CELL_LABEL;
     if (!current->label_column) {
         current->label_column = current->column;
+        current->advice = cell.advice;
         snprintf(current->label, sizeof current->label, "%s", text);
     }
     return true;
+}
+
+static bool fail_empty(const reader *r)
+{
+    return pd_fail(r->err, PD_BAD_INPUT, "a cell is empty; write nan for a missing value");
 }
 
 static bool check_row(const reader *r)
@@ -121,11 +132,11 @@ static bool check_row(const reader *r)
     const row *current = &r->row, *model = &r->model;
 
     if (current->label_column)
-        return pd_fail(r->err, PD_BAD_INPUT, "\"%s\" in column %zu is not a number", current->label,
-                       current->label_column);
+        return pd_fail(r->err, PD_BAD_INPUT, "\"%s\" in column %zu is not a number%s", current->label,
+                       current->label_column, current->advice);
     if (current->numbers != current->last - current->first + 1 || current->first != model->first ||
         current->last < PD_MIN(current->column, r->header.last))
-        return pd_fail(r->err, PD_BAD_INPUT, "a cell is empty; write nan for a missing value");
+        return fail_empty(r);
     if (current->numbers != model->numbers)
         return pd_fail(r->err, PD_BAD_INPUT, "it has %zu numbers, but line %zu has %zu", current->numbers,
                        r->model_line, model->numbers);
@@ -147,11 +158,15 @@ static bool end_row(reader *r)
 {
     if (is_header(r)) {
         r->header = r->row;
-        pd_elements_clear(r->elements);
+        r->elements->bytes.size = 0;
+        r->empty_cell_line = 0;
         return true;
     }
-    if (!r->row.first)
-        return true;
+    if (!r->row.first) {
+        if (r->row.column == 1 && !r->row.is_comment && !r->empty_cell_line)
+            r->empty_cell_line = r->line;
+        return !r->row.has_index || fail_empty(r);
+    }
     if (r->rows++ == 0) {
         r->model = r->row;
         r->model_line = r->line;
@@ -225,6 +240,16 @@ static bool check_first_row(const reader *r)
                    r->model_line);
 }
 
+/* pandas writes the missing value of a lone column as "". In a wider table that is only a blank row. */
+static bool check_lone_column(const reader *r)
+{
+    if (!r->empty_cell_line || r->model.last > 1)
+        return true;
+    fail_empty(r);
+    pd_error_prefix(r->err, "line %zu", r->empty_cell_line);
+    return false;
+}
+
 bool pd_csv_parse(const char *text, pd_elements *elements, pd_shape *shape, pd_error *err)
 {
     reader r = {.elements = elements, .delimiter = find_delimiter(text), .err = err};
@@ -239,5 +264,5 @@ bool pd_csv_parse(const char *text, pd_elements *elements, pd_shape *shape, pd_e
     if (ok && r.rows == 0)
         return pd_fail(err, PD_BAD_INPUT, "it has no row of numbers");
     *shape = (pd_shape){2, {(int64_t)r.rows, (int64_t)r.model.numbers}};
-    return ok && check_decimal_mark(&r) && check_first_row(&r);
+    return ok && check_decimal_mark(&r) && check_first_row(&r) && check_lone_column(&r);
 }

@@ -1,6 +1,7 @@
 /* NumPy's format: a magic string, a version, a Python dictionary that describes the array, and its elements. */
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -117,36 +118,54 @@ static bool split(pd_bytes file, pd_bytes *header, pd_bytes *data, pd_error *err
     return true;
 }
 
-static bool parse_header(pd_bytes header, pd_arena *arena, layout *array, pd_error *err)
+static bool parse_header(pd_bytes header, layout *array, pd_error *err)
 {
-    const char *text = pd_arena_copy(arena, header.data, header.size, err);
+    char *text = strndup((const char *)header.data, header.size);
 
-    return text && parse_type(find_value(text, "descr"), array, err) &&
-           parse_order(find_value(text, "fortran_order"), array, err) &&
-           parse_shape(find_value(text, "shape"), &array->shape, err);
+    if (!text)
+        return pd_fail_memory(err);
+
+    const bool ok = parse_type(find_value(text, "descr"), array, err) &&
+                    parse_order(find_value(text, "fortran_order"), array, err) &&
+                    parse_shape(find_value(text, "shape"), &array->shape, err);
+    free(text);
+    return ok;
 }
 
-static size_t fortran_index(const pd_shape *shape, size_t index)
+static void swap_bytes(pd_bytes data, size_t size)
 {
-    size_t result = 0;
-
-    for (size_t axis = shape->rank; axis-- > 0;) {
-        const size_t length = (size_t)shape->dims[axis];
-        result = result * length + index % length;
-        index /= length;
+    for (uint8_t *element = data.data; element < data.data + data.size; element += size) {
+        for (size_t low = 0, high = size - 1; low < high; low++, high--) {
+            const uint8_t byte = element[low];
+            element[low] = element[high];
+            element[high] = byte;
+        }
     }
-    return result;
 }
 
-static void rearrange(uint8_t *to, const uint8_t *from, const layout *array)
+/* Copies the axes from `axis` on, whose first steps by `stride` bytes. Returns the end of what it wrote. */
+static uint8_t *gather(uint8_t *to, const uint8_t *from, const layout *array, size_t axis, size_t stride)
 {
-    const size_t size = pd_dtype_size(array->dtype), count = pd_shape_count(&array->shape);
+    const size_t length = (size_t)array->shape.dims[axis], size = pd_dtype_size(array->dtype);
 
-    for (size_t i = 0; i < count; i++) {
-        const uint8_t *element = from + size * (array->is_fortran ? fortran_index(&array->shape, i) : i);
-        for (size_t byte = 0; byte < size; byte++)
-            *to++ = element[array->is_big_endian ? size - 1 - byte : byte];
-    }
+    for (size_t i = 0; i < length; i++, from += stride)
+        to =
+            axis + 1 < array->shape.rank ? gather(to, from, array, axis + 1, stride * length) : mempcpy(to, from, size);
+    return to;
+}
+
+static bool make_row_major(pd_bytes *block, pd_bytes *data, const layout *array, pd_error *err)
+{
+    if (!array->is_fortran || array->shape.rank < 2 || data->size == 0)
+        return true;
+
+    uint8_t *rows = malloc(data->size);
+    if (!rows)
+        return pd_fail_memory(err);
+    gather(rows, data->data, array, 0, pd_dtype_size(array->dtype));
+    free(block->data);
+    *block = *data = (pd_bytes){rows, data->size};
+    return true;
 }
 
 bool pd_npy_has_magic(pd_bytes file)
@@ -154,15 +173,15 @@ bool pd_npy_has_magic(pd_bytes file)
     return file.size >= MAGIC_SIZE && memcmp(file.data, MAGIC, MAGIC_SIZE) == 0;
 }
 
-bool pd_npy_parse(pd_bytes file, pd_arena *arena, pd_tensor *tensor, pd_error *err)
+bool pd_npy_parse(pd_bytes *block, pd_tensor *tensor, pd_error *err)
 {
     pd_bytes header = {0}, data = {0};
     layout array = {0};
     size_t size;
 
-    if (!pd_npy_has_magic(file))
-        return pd_fail(err, PD_BAD_INPUT, "it is not a .npy file; write one with numpy.save()");
-    if (!split(file, &header, &data, err) || !parse_header(header, arena, &array, err))
+    if (!pd_npy_has_magic(*block))
+        return fail_damaged(err);
+    if (!split(*block, &header, &data, err) || !parse_header(header, &array, err))
         return false;
     if (!pd_tensor_size(array.dtype, &array.shape, &size))
         return fail_damaged(err);
@@ -170,12 +189,12 @@ bool pd_npy_parse(pd_bytes file, pd_arena *arena, pd_tensor *tensor, pd_error *e
         return pd_fail(err, PD_BAD_INPUT, "%s %s takes %zu bytes, but the file has %zu; %s", pd_dtype_name(array.dtype),
                        pd_shape_format(&array.shape).text, size, data.size,
                        size > data.size ? "it was cut short" : "save one array to each file");
-
-    uint8_t *elements = pd_arena_copy(arena, data.data, size, err);
-    if (elements && (array.is_fortran || array.is_big_endian))
-        rearrange(elements, data.data, &array);
-    *tensor = (pd_tensor){array.dtype, array.shape, elements};
-    return elements != NULL;
+    if (array.is_big_endian)
+        swap_bytes(data, pd_dtype_size(array.dtype));
+    if (!make_row_major(block, &data, &array, err))
+        return false;
+    *tensor = (pd_tensor){array.dtype, array.shape, data.data};
+    return true;
 }
 
 bool pd_npy_pack(const pd_tensor *tensor, pd_bytes *file, pd_error *err)
