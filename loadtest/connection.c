@@ -55,6 +55,7 @@ bool load_connection_open(load_connection *connection, const load_workload *work
         .timed = !workload->untimed,
         .keep_waiting = on_wait,
         .context = context,
+        .token_file = workload->token_file,
     };
 
     connection->client = pd_connect(workload->address, &options, err);

@@ -16,7 +16,8 @@ enum { THREADS_MAX = 1024, IN_FLIGHT_MAX = 65536, ALL_IN_FLIGHT_MAX = 1 << 24 };
 
 /* Keys above the characters have no short form. */
 enum {
-    IN_FLIGHT = 256,
+    TOKEN_FILE = 256,
+    IN_FLIGHT,
     ARRIVALS,
     THINK,
     TIMEOUT,
@@ -55,7 +56,9 @@ static const char about[] =
 static const struct argp_option flags[] = {
     {.doc = "Load:", .group = 1},
     {"address", 'a', "ADDRESS", 0,
-     "shm:PATH, unix:PATH or tcp:HOST:PORT (default: $PREDICTD_ADDRESS, else this user's daemon over shared memory)"},
+     "shm:PATH, unix:PATH or tcp:HOST:PORT (default: $PREDICTD_ADDRESS, else your own daemon or the system's, over "
+     "shared memory)"},
+    {"token-file", TOKEN_FILE, "FILE", 0, "Holds the token for a TCP address (default: $PREDICTD_TOKEN_FILE)"},
     {"connections", 'c', "N", 0, "Connections in all (default 1)"},
     {"threads", 't', "N", 0, "Threads that share the connections (default 1)"},
     {"in-flight", IN_FLIGHT, "N", 0, "Requests in flight on a connection (default 1; with --rate, at most 64)"},
@@ -176,6 +179,9 @@ static bool set_run_flag(parse *self, int key, char *text, pd_error *err)
     switch (key) {
     case 'a':
         return pd_address_parse(workload->address = text, &(pd_address){0}, err);
+    case TOKEN_FILE:
+        workload->token_file = text;
+        return true;
     case 'c':
         return load_parse_count(text, 1, LOAD_CONNECTIONS_MAX, &workload->connections, err);
     case 't':

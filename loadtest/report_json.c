@@ -9,14 +9,6 @@ static void put_positive_or_null(json_object *object, const char *key, double va
     pd_put_real(object, key, value > 0 ? value : NAN);
 }
 
-static void put_text_or_null(json_object *object, const char *key, const char *text)
-{
-    if (text)
-        pd_put_text(object, key, text);
-    else
-        pd_put_null(object, key);
-}
-
 static void put_us(json_object *object, const char *key, double ns)
 {
     pd_put_real(object, key, ns / PD_MICROSECOND);
@@ -85,7 +77,7 @@ static void put_workload(json_object *object, const load_result *result)
     pd_put_count(object, "in_flight", result->in_flight);
     pd_put_count(object, "rows", result->rows);
     put_positive_or_null(object, "rate", result->rate);
-    put_text_or_null(object, "arrivals", result->rate == 0 ? NULL : result->poisson ? "poisson" : "even");
+    pd_put_text(object, "arrivals", result->rate == 0 ? NULL : result->poisson ? "poisson" : "even");
     put_us(object, "think_us", (double)result->think_ns);
     pd_put_real(object, "duration_s", (double)result->duration_ns / PD_SECOND);
 }
@@ -104,7 +96,7 @@ void load_report_json(const load_report *report, FILE *out)
     put_split(pd_put_object(object, "split_us"), result);
     put_causes(pd_put_object(object, "errors_by_cause"), result);
     put_generator(pd_put_object(object, "generator"), result);
-    put_text_or_null(object, "failure", report->met ? NULL : report->why.message);
+    pd_put_text(object, "failure", report->met ? NULL : report->why.message);
     if (report->sweep)
         put_sweep(pd_put_object(object, "sweep"), report->sweep);
     fprintf(out, "%s\n", pd_report_json(object));

@@ -9,7 +9,7 @@
 enum { LOAD_CONNECTIONS_MAX = 1000000 };
 
 typedef struct {
-    const char *address; /* NULL for the client's default */
+    const char *address, *token_file; /* NULL for the client's defaults */
     const char *model;
     pd_wait_mode wait;
     bool untimed; /* the daemon is not asked for its timings */

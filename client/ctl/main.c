@@ -6,23 +6,22 @@
 #include "common/clock.h"
 #include "common/text.h"
 #include "common/util.h"
+#include "proto/address.h"
 
-#define DEFAULT_TIMEOUT_NS (60 * PD_SECOND)
+#define DEFAULT_TIMEOUT_US (60 * PD_SECOND / PD_MICROSECOND)
 
 enum { EXIT_USAGE = 2 };
-enum { OPTION_ADDRESS = 'a', OPTION_TIMEOUT = 't', OPTION_JSON = 'j' };
+enum { OPTION_ADDRESS = 'a', OPTION_TIMEOUT = 't', OPTION_JSON = 'j', OPTION_TOKEN_FILE = 256 };
 
 static const pd_command *const commands[] = {
-    &pd_models_command, &pd_status_command,  &pd_predict_command, &pd_publish_command,
-    &pd_unload_command, &pd_inspect_command, &pd_convert_command, &pd_profile_command,
+    &pd_models_command, &pd_status_command,  &pd_predict_command, &pd_publish_command, &pd_unload_command,
+    &pd_reload_command, &pd_inspect_command, &pd_convert_command, &pd_profile_command,
 };
 
 typedef struct {
     const pd_command *command;
     int command_at;                   /* in argv */
     struct argp_child option_sets[4]; /* those in force, and an empty one */
-    const char *address;
-    uint64_t timeout_ns;
     pd_invocation call;
 } command_line;
 
@@ -36,16 +35,34 @@ uint64_t pd_parse_seconds(const char *option, const char *text, const struct arg
     return (uint64_t)(seconds * PD_SECOND);
 }
 
+/* A slip is caught here, before some replicas have been changed. */
+static void add_address(pd_invocation *call, const char *address, const struct argp_state *state)
+{
+    pd_error err;
+
+    if (!pd_address_parse(address, &(pd_address){0}, &err))
+        argp_error(state, "%s", err.message);
+    for (size_t i = 0; i < call->address_count; i++)
+        if (strcmp(call->addresses[i], address) == 0)
+            argp_error(state, "%s is given twice", address);
+    if (call->address_count == PD_MAX_REPLICAS)
+        argp_error(state, "there may be at most %d addresses", PD_MAX_REPLICAS);
+    else
+        call->addresses[call->address_count++] = address;
+}
+
 static error_t parse_shared_option(int key, char *value, struct argp_state *state)
 {
-    command_line *line = state->input;
+    pd_invocation *call = &((command_line *)state->input)->call;
 
     if (key == OPTION_ADDRESS)
-        line->address = value;
+        add_address(call, value, state);
+    else if (key == OPTION_TOKEN_FILE)
+        call->connection.token_file = value;
     else if (key == OPTION_TIMEOUT)
-        line->timeout_ns = pd_parse_seconds("--timeout", value, state);
+        call->connection.timeout_us = pd_divide_up(pd_parse_seconds("--timeout", value, state), PD_MICROSECOND);
     else if (key == OPTION_JSON)
-        line->call.json = true;
+        call->json = true;
     else
         return ARGP_ERR_UNKNOWN;
     return 0;
@@ -54,7 +71,11 @@ static error_t parse_shared_option(int key, char *value, struct argp_state *stat
 static const struct argp daemon_options = {
     (const struct argp_option[]){
         {"address", OPTION_ADDRESS, "ADDRESS", 0,
-         "The daemon's unix:PATH, shm:PATH or tcp:HOST:PORT (default: $PREDICTD_ADDRESS, else your own socket)"},
+         "The daemon's unix:PATH, shm:PATH or tcp:HOST:PORT (default: $PREDICTD_ADDRESS, else your own socket, else "
+         "the "
+         "system's)"},
+        {"token-file", OPTION_TOKEN_FILE, "FILE", 0,
+         "Holds the token for a TCP address (default: $PREDICTD_TOKEN_FILE)"},
         {"timeout", OPTION_TIMEOUT, "SECONDS", 0, "Give up on a reply after this long; 0 for never (default: 60)"},
         {0},
     },
@@ -143,6 +164,8 @@ static error_t parse_arguments(int key, char *word, struct argp_state *state)
     case ARGP_KEY_SUCCESS:
         if (call->argument_count < line->command->min_arguments)
             argp_error(state, "expected %s", line->command->usage);
+        if (call->address_count > 1 && !line->command->uses_replicas)
+            argp_error(state, "this command takes one --address");
         return 0;
     default:
         return ARGP_ERR_UNKNOWN;
@@ -157,7 +180,7 @@ static bool parse_command(int argc, char **argv, command_line *line)
     struct argp_child *child = memset(line->option_sets, 0, sizeof line->option_sets);
     const struct argp parser = {NULL, parse_arguments, command->usage, command->help, line->option_sets};
 
-    if (command->uses_daemon)
+    if (command->uses_daemon || command->uses_replicas)
         child++->argp = &daemon_options;
     if (command->has_json)
         child++->argp = &json_option;
@@ -166,16 +189,15 @@ static bool parse_command(int argc, char **argv, command_line *line)
     snprintf(name, sizeof name, "predictctl %s", command->name);
     memmove(argv + 2, argv + 1, (size_t)(line->command_at - 1) * sizeof *argv);
     argv[1] = name;
-    line->call.settings = calloc(1, command->settings_size + 1);
+    line->call =
+        (pd_invocation){.settings = calloc(1, command->settings_size + 1), .connection.timeout_us = DEFAULT_TIMEOUT_US};
     return line->call.settings && argp_parse(&parser, argc - 1, argv + 1, 0, NULL, line) == 0;
 }
 
 static bool run(command_line *line, pd_error *err)
 {
-    const pd_options options = {.timeout_us = pd_divide_up(line->timeout_ns, PD_MICROSECOND)};
-
     if (line->command->uses_daemon) {
-        line->call.client = pd_connect(line->address, &options, err);
+        line->call.client = pd_connect(line->call.addresses[0], &line->call.connection, err);
         if (!line->call.client)
             return false;
     }
@@ -187,7 +209,7 @@ static bool run(command_line *line, pd_error *err)
 
 int main(int argc, char **argv)
 {
-    static command_line line = {.option_sets = {{&daemon_options}, {&json_option}}, .timeout_ns = DEFAULT_TIMEOUT_NS};
+    static command_line line = {.option_sets = {{&daemon_options}, {&json_option}}};
     pd_error err = {PD_SYSTEM, "out of memory"};
 
     argp_program_version = "predictctl " PD_VERSION;

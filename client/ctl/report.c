@@ -52,8 +52,12 @@ json_object *pd_append_object(json_object *list)
 
 void pd_put_text(json_object *object, const char *key, const char *text)
 {
-    char *copy = strdup(text);
+    if (!text) {
+        pd_put_null(object, key);
+        return;
+    }
 
+    char *copy = strdup(text);
     need(copy);
     if (!pd_text_is_valid(text, strlen(text))) /* JSON can escape control characters, but not invalid UTF-8 */
         pd_text_make_printable(copy);

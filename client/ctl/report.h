@@ -17,7 +17,9 @@ json_object *pd_put_list(json_object *object, const char *key);
 json_object *pd_put_object(json_object *object, const char *key);
 json_object *pd_append_object(json_object *list);
 
+/* NULL gives null. */
 void pd_put_text(json_object *object, const char *key, const char *text);
+
 void pd_put_count(json_object *object, const char *key, uint64_t count);
 void pd_put_flag(json_object *object, const char *key, bool flag);
 void pd_put_null(json_object *object, const char *key);

@@ -42,7 +42,7 @@ def test_stateful_keras_folder_stays_stateful(ctl, daemon, tmp_path):
 def test_bad_file_leaves_the_old_version(ctl, daemon, tmp_path):
     (tmp_path / "junk.onnx").write_text("junk")
     assert "junk.onnx: " in ctl.fail("publish", "agent", tmp_path / "junk.onnx")
-    assert '"h' in ctl.fail("publish", "agent", echo(tmp_path / "a.onnx", ("x", ["N", 2], "float32")), status=2)
+    assert '"h' in ctl.fail("publish", "agent", echo(tmp_path / "a.onnx", ("x", ["N", 2], "float32")))
     assert ctl.json("models")["models"][0]["version"] == 1
 
 
