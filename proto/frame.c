@@ -1,6 +1,6 @@
 #include "proto/frame.h"
 
-enum { ID = 1, DATA = 4, QUEUE_NS, COMPUTE_NS, BATCH_ROWS, EPISODE, STEP, BEGIN, RESET, SEED };
+enum { ID = 1, DATA = 4, QUEUE_NS, COMPUTE_NS, BATCH_ROWS, EPISODE, STEP, BEGIN, RESET, SEED, FIRST_UNKNOWN };
 enum { VARINT = 0, FIXED64 = 1, BYTES = 2, FIXED32 = 5 };
 
 #define TAG(field, wire_type) ((field) << 3 | (wire_type))
@@ -9,16 +9,21 @@ typedef struct {
     const uint8_t *next, *end;
 } reader;
 
-static inline bool read_varint(reader *in, uint64_t *value)
+static inline bool read_bits(reader *in, unsigned bits, uint64_t *value)
 {
     *value = 0;
-    for (unsigned shift = 0; shift < 64 && in->next < in->end; shift += 7) {
+    for (unsigned shift = 0; shift < bits && in->next < in->end; shift += 7) {
         uint8_t byte = *in->next++;
         *value |= (uint64_t)(byte & 0x7F) << shift;
         if (byte < 0x80)
             return true;
     }
     return false;
+}
+
+static inline bool read_varint(reader *in, uint64_t *value)
+{
+    return read_bits(in, 64, value);
 }
 
 static inline bool read_span(reader *in, uint64_t size, pd_span *span)
@@ -34,18 +39,20 @@ static inline bool read_bytes(reader *in, pd_span *span)
 {
     uint64_t size;
 
-    return read_varint(in, &size) && read_span(in, size, span);
+    return read_bits(in, 32, &size) && read_span(in, size, span);
 }
 
-/* A newer peer may send fields that we do not know. */
+/* A newer peer may send fields that we do not know. One of ours, of the wrong type, must not pass for absent. */
 static bool skip_field(reader *in, uint64_t tag)
 {
     uint64_t number;
     pd_span span;
 
+    if (tag >> 3 < FIRST_UNKNOWN)
+        return false;
     switch (tag & 7) {
     case VARINT:
-        return tag >> 3 && read_varint(in, &number);
+        return read_varint(in, &number);
     case FIXED64:
         return read_span(in, 8, &span);
     case BYTES:
@@ -61,7 +68,7 @@ static inline bool read_field(reader *in, pd_direction direction, pd_frame *fram
 {
     uint64_t tag;
 
-    if (!read_varint(in, &tag))
+    if (!read_bits(in, 32, &tag))
         return false;
     if (tag == TAG((uint64_t)direction, BYTES))
         return !frame->body.data && read_bytes(in, &frame->body); /* a second would have to be merged */

@@ -102,8 +102,32 @@ START_TEST(damaged_frame_is_refused_or_read_within_its_bounds)
 }
 END_TEST
 
+/* Each follows an empty request. */
+static const struct {
+    uint8_t size, bytes[9];
+    bool is_sound;
+} extras[] = {
+    {2, {13 << 3, 1}, true},                       /* the first unknown field */
+    {9, {8 << 3 | 1, 1}, false},                   /* `episode` as a fixed64 */
+    {2, {3 << 3 | 2, 0}, false},                   /* a reply as well */
+    {2, {2 << 3 | 2, 0}, false},                   /* a second request */
+    {2, {0 << 3 | 2, 0}, false},                   /* field 0 */
+    {7, {0x88, 0x80, 0x80, 0x80, 0x80, 0}, false}, /* a tag of six bytes */
+};
+
+START_TEST(only_unknown_fields_are_skipped)
+{
+    uint8_t bytes[16] = {2 + extras[_i].size, [PD_FRAME_PREFIX] = PD_REQUEST << 3 | 2};
+    pd_frame frame;
+
+    memcpy(bytes + PD_FRAME_PREFIX + 2, extras[_i].bytes, extras[_i].size);
+    ck_assert(pd_frame_read(&frame, PD_REQUEST, bytes, &err) == extras[_i].is_sound);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, frames_agree_with_protobuf_c_both_ways);
     tcase_add_test(tests, damaged_frame_is_refused_or_read_within_its_bounds);
+    tcase_add_loop_test(tests, only_unknown_fields_are_skipped, 0, PD_COUNT(extras));
 }
