@@ -125,12 +125,12 @@ static bool accept_rings(pd_channel *channel, int memory)
     return ok;
 }
 
-ssize_t pd_channel_receive_offer(pd_channel *channel, uint8_t *to, size_t size)
+static ssize_t receive_with_descriptor(pd_channel *channel, uint8_t *to, size_t size)
 {
     descriptor_envelope envelope;
     struct iovec part = {to, size};
     struct msghdr message = {
-        .msg_iov = &part, .msg_iovlen = 1, .msg_control = &envelope, .msg_controllen = sizeof envelope};
+        .msg_iov = &part, .msg_iovlen = 1, .msg_control = &envelope, .msg_controllen = CMSG_LEN(sizeof(int))};
     ssize_t got = from_socket_call(recvmsg(channel->fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC));
     const struct cmsghdr *control = got > 0 ? CMSG_FIRSTHDR(&message) : NULL;
     int memory;
@@ -141,11 +141,22 @@ ssize_t pd_channel_receive_offer(pd_channel *channel, uint8_t *to, size_t size)
     return accept_rings(channel, memory) ? got : PD_CHANNEL_ENDED;
 }
 
+ssize_t pd_channel_receive_offer(pd_channel *channel, uint8_t *to, size_t size)
+{
+    return (channel->rings ? pd_channel_receive : receive_with_descriptor)(channel, to, size);
+}
+
 bool pd_channel_take_wake_ups(pd_channel *channel)
 {
     uint8_t wake_ups[64];
 
     return from_socket_call(recv(channel->fd, wake_ups, sizeof wake_ups, MSG_DONTWAIT)) != PD_CHANNEL_ENDED;
+}
+
+bool pd_channel_await(pd_channel *channel, bool wants_data, bool wants_room)
+{
+    return (!wants_data || pd_ring_await_data(&channel->reader)) &&
+           (!wants_room || pd_ring_await_room(&channel->writer));
 }
 
 void pd_channel_stay_awake(pd_channel *channel)

@@ -36,6 +36,9 @@ ssize_t pd_channel_receive_offer(pd_channel *channel, uint8_t *to, size_t size);
 /* For rings: call it when the socket is readable. False if the other end has gone. */
 bool pd_channel_take_wake_ups(pd_channel *channel);
 
+/* For rings: asks to be woken by data, by room, or by either. False if there already is some, so do not sleep. */
+bool pd_channel_await(pd_channel *channel, bool wants_data, bool wants_room);
+
 /* For rings: withdraws a request to be woken, which saves the other end a system call. */
 void pd_channel_stay_awake(pd_channel *channel);
 

@@ -6,7 +6,6 @@ enum {
     HEADER = sizeof(uint32_t),
     FIRST_LINE = PD_CACHE_LINE - HEADER,
     CLEAR_AHEAD = 8 * PD_CACHE_LINE,
-    RELEASE_EVERY = PD_RING_CAPACITY / 8,
 };
 
 _Static_assert(offsetof(pd_ring, records) == 384, "docs/protocol.md gives this layout");
@@ -136,7 +135,7 @@ static ssize_t open_record(pd_ring_reader *reader)
 /* Releasing costs a fence and a cache miss, so it is done in large steps. */
 static bool release(pd_ring_reader *reader)
 {
-    if (reader->position - reader->released < RELEASE_EVERY)
+    if (reader->position - reader->released < PD_RING_RELEASE_EVERY)
         return false;
     reader->released = reader->position;
     atomic_store_explicit(&reader->ring->released, reader->released, memory_order_release);

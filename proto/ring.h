@@ -23,6 +23,7 @@
 enum {
     PD_RING_CAPACITY = 256 * 1024,
     PD_RING_RECORD_MAX = 16 * 1024, /* small enough for reading to overlap writing */
+    PD_RING_RELEASE_EVERY = PD_RING_CAPACITY / 8,
 };
 
 /* Starts as zeros. The shared words are two lines apart, as CPUs fetch lines in pairs. */

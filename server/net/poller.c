@@ -99,10 +99,7 @@ static bool scan_rings(pd_poller *poller)
 /* Asks the client to wake us. False if there is something to do already. */
 static bool may_look_away(pd_connection *connection)
 {
-    pd_channel *channel = &connection->channel;
-
-    return (!pd_connection_may_read(connection) || pd_ring_await_data(&channel->reader)) &&
-           (!connection->is_blocked || pd_ring_await_room(&channel->writer));
+    return pd_channel_await(&connection->channel, pd_connection_may_read(connection), connection->is_blocked);
 }
 
 /* Keeps the scan short when many clients are connected and few are talking. */
