@@ -71,5 +71,6 @@ models:
 # max_episode_mb: 1024      # the state of all episodes
 # auth_timeout_ms: 5000     # a client that has not given its token by then is dropped
 # import_timeout_ms: 120000 # reading one model file
+# sequence_idle_ms: 300000  # a sequence of HTTP requests ends after this long without a step
 # stall_timeout_ms: 10000   # a client that holds 16 MiB, unread or half sent, is dropped after this
 # drain_timeout_ms: 10000   # finishing accepted requests after SIGTERM

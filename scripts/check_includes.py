@@ -18,7 +18,8 @@ ALLOWED = {
     "server/net": {"proto"},
     "server/serve": {"engine", "agent"},
     "server/api": {"proto", "net", "serve", "engine"},
-    "server/daemon": {"proto", "api", "net", "serve", "engine", "agent", "import"},
+    "server/http": {"proto", "api", "serve"},
+    "server/daemon": {"proto", "api", "http", "net", "serve", "engine", "agent", "import"},
     "client/c": {"client/c", "proto"},
 }
 

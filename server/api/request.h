@@ -5,12 +5,18 @@
 #include "api/session.h"
 #include "proto/message.h"
 
+/* Lets whoever made a Predict see its form, and refuse it, just before it is queued. */
+typedef struct pd_form_check {
+    bool (*run)(struct pd_form_check *check, const pd_form *form, pd_error *err);
+} pd_form_check;
+
 typedef struct {
     pd_session *session;
     pd_frame frame;
     void *block; /* from the pool; holds the frame's bytes */
     uint64_t received_ns;
     pd_episode_record *episode; /* the one that it names, if any */
+    pd_form_check *check;       /* may be NULL */
 } pd_request;
 
 /* Answers it, now or later. */

@@ -1,6 +1,5 @@
 #include "daemon/daemon.h"
 
-#include <sched.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -115,19 +114,6 @@ static void on_loaded(void *context, bool ok)
         pd_updater_reload(&daemon->updater);
 }
 
-/* The threads that load and compile start from this one, and inherit that. */
-static void keep_off_the_workers_cores(const pd_settings *settings)
-{
-    cpu_set_t others;
-
-    if (sched_getaffinity(0, sizeof others, &others) != 0)
-        return;
-    for (size_t i = 0; i < PD_MIN(settings->cpus.count, settings->workers); i++)
-        CPU_CLR((size_t)settings->cpus.items[i], &others);
-    if (CPU_COUNT(&others) > 0)
-        sched_setaffinity(0, sizeof others, &others);
-}
-
 static void watch_signals(pd_daemon *daemon)
 {
     for (size_t i = 0; i < PD_COUNT(signal_numbers); i++) {
@@ -148,6 +134,14 @@ static bool meet_supervisor(pd_daemon *daemon, pd_error *err)
            pd_service_start(&daemon->service, &daemon->loop, &daemon->team.crew, &daemon->mailbox, err);
 }
 
+static bool serves_http(const pd_sockets *sockets)
+{
+    for (size_t i = 0; i < sockets->count; i++)
+        if (sockets->listeners[i].address.carrier == PD_HTTP)
+            return true;
+    return false;
+}
+
 /* The sockets open before the models load, so that a client started alongside waits instead of failing. */
 static bool start(pd_daemon *daemon, pd_error *err)
 {
@@ -157,10 +151,9 @@ static bool start(pd_daemon *daemon, pd_error *err)
     watch_signals(daemon);
     if (!pd_mailbox_open(&daemon->mailbox, &daemon->loop, err) || !pd_engine_start(err) ||
         (!daemon->flags->check_only && !pd_sockets_open(&daemon->sockets, settings, err)) ||
-        !pd_team_start(&daemon->team, &daemon->updater, err) || !pd_reloader_prepare(&daemon->reloader, err) ||
+        !pd_team_start(&daemon->team, &daemon->updater, serves_http(&daemon->sockets), err) || !pd_reloader_prepare(&daemon->reloader, err) ||
         !meet_supervisor(daemon, err))
         return false;
-    keep_off_the_workers_cores(settings);
     pd_load_models(&daemon->loop, settings, &daemon->registry, on_loaded, daemon);
     return true;
 }

@@ -47,7 +47,7 @@ typedef struct {
     uint64_t wait; /* pd_wait_mode */
     uint64_t isa;  /* pd_isa */
     uint64_t arena_mb;
-    uint64_t drain_timeout_ms, stall_timeout_ms, import_timeout_ms;
+    uint64_t drain_timeout_ms, stall_timeout_ms, sequence_idle_ms, import_timeout_ms;
     uint64_t max_connections, max_frame_mb, max_queued_mb, max_model_mb, max_plans, max_episodes, max_episode_mb;
 
     pd_model_settings model_defaults;

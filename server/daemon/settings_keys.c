@@ -165,6 +165,8 @@ const pd_key pd_keys[] = {
     {DAEMON(import_timeout_ms), NUMBER(1, DAY_MS), .initial = "120000", .help = "The time to read one model file"},
     {DAEMON(stall_timeout_ms), NUMBER(1, DAY_MS), .initial = "10000",
      .help = "Drop a client that holds 16 MiB, unread or half sent, for this long"},
+    {DAEMON(sequence_idle_ms), NUMBER(1, 365 * (uint64_t)DAY_MS), .initial = "300000",
+     .help = "End a sequence of HTTP requests that has had no step for this long"},
     {DAEMON(drain_timeout_ms), NUMBER(0, DAY_MS), .initial = "10000",
      .help = "The time to finish accepted requests when stopping"},
 };

@@ -1,14 +1,19 @@
 #include "daemon/team.h"
 
+#include <sched.h>
+
 #include "common/cpus.h"
 #include "common/log.h"
+#include "http/server.h"
 
 static bool allocate_arrays(pd_team *team, pd_error *err)
 {
-    team->workers = pd_arena_alloc(&team->arena, team->count, sizeof *team->workers, err);
-    team->loads = pd_arena_alloc(&team->arena, team->count, sizeof *team->loads, err);
-    team->crew.runners = pd_arena_alloc(&team->arena, team->count, sizeof *team->crew.runners, err);
-    team->facts.workers = pd_arena_alloc(&team->arena, team->count, sizeof *team->facts.workers, err);
+    const size_t most = team->count + 1;
+
+    team->workers = pd_arena_alloc(&team->arena, most, sizeof *team->workers, err);
+    team->loads = pd_arena_alloc(&team->arena, most, sizeof *team->loads, err);
+    team->crew.runners = pd_arena_alloc(&team->arena, most, sizeof *team->crew.runners, err);
+    team->facts.workers = pd_arena_alloc(&team->arena, most, sizeof *team->facts.workers, err);
     return team->workers && team->loads && team->crew.runners && team->facts.workers;
 }
 
@@ -24,7 +29,30 @@ void pd_team_configure_thread(pd_team *team, size_t index, const pd_settings *se
     pd_worker_configure(team->workers[index], settings);
 }
 
-bool pd_team_start(pd_team *team, pd_updater *updater, pd_error *err)
+/* The threads that load, compile and serve HTTP start from this one, and inherit that. */
+static void keep_off_the_workers_cores(const pd_settings *settings)
+{
+    cpu_set_t others;
+
+    if (sched_getaffinity(0, sizeof others, &others) != 0)
+        return;
+    for (size_t i = 0; i < PD_MIN(settings->cpus.count, settings->workers); i++)
+        CPU_CLR((size_t)settings->cpus.items[i], &others);
+    if (CPU_COUNT(&others) > 0)
+        sched_setaffinity(0, sizeof others, &others);
+}
+
+static bool add_worker(pd_team *team, const pd_settings *settings, pd_error *err)
+{
+    const size_t index = team->crew.count;
+
+    team->workers[index] = pd_worker_start(team, index, settings, err);
+    if (team->workers[index])
+        team->crew.runners[team->crew.count++] = pd_worker_runner(team->workers[index]);
+    return team->workers[index] != NULL;
+}
+
+bool pd_team_start(pd_team *team, pd_updater *updater, bool serves_http, pd_error *err)
 {
     const pd_settings *settings = updater->reloader->settings;
 
@@ -40,13 +68,13 @@ bool pd_team_start(pd_team *team, pd_updater *updater, pd_error *err)
     pd_team_configure(team, settings);
     if (!allocate_arrays(team, err))
         return false;
-    for (size_t i = 0; i < team->count; i++) {
-        team->workers[i] = pd_worker_start(team, i, settings, err);
-        if (!team->workers[i])
+    while (team->crew.count < team->count)
+        if (!add_worker(team, settings, err))
             return false;
-        team->crew.runners[team->crew.count++] = pd_worker_runner(team->workers[i]);
-    }
-    if (!team->facts.workers[team->count - 1].arenas_locked)
+    keep_off_the_workers_cores(settings);
+    if (serves_http && !add_worker(team, settings, err))
+        return false;
+    if (!team->facts.workers[team->crew.count - 1].arenas_locked)
         pd_log(PD_LOG_WARNING, "the workers' arenas are not all locked in memory; "
                                "to lock them, raise `ulimit -l` or systemd's LimitMEMLOCK");
     return true;
@@ -55,20 +83,22 @@ bool pd_team_start(pd_team *team, pd_updater *updater, pd_error *err)
 void pd_team_accept(void *context, int fd, const pd_peer *peer)
 {
     pd_team *team = context;
+    const bool is_http = peer->carrier == PD_HTTP;
     pd_error err;
 
     if (atomic_load(&team->references) > team->facts.max_connections) {
         pd_fail(&err, PD_OVERLOADED, "it has %zu connections, which is max_connections", team->facts.max_connections);
         pd_log_limited(PD_LOG_WARNING, "turned away %s: %s", peer->name, err.message);
         pd_counter_add(&team->facts.turned_away, 1);
-        pd_session_refuse(fd, &err);
+        (is_http ? pd_http_refuse : pd_session_refuse)(fd, &err);
         return;
     }
 
-    pd_session *session = pd_session_make(fd, peer);
+    pd_session *session = (is_http ? pd_http_session_make : pd_session_make)(fd, peer);
     if (session) {
         atomic_fetch_add(&team->references, 1);
-        pd_worker_hand_over(session, team->workers[pd_balance_place(team->loads, team->count, pd_now_ns())]);
+        pd_worker_hand_over(
+            session, team->workers[is_http ? team->count : pd_balance_place(team->loads, team->count, pd_now_ns())]);
     }
 }
 
@@ -81,7 +111,7 @@ void pd_team_release_connection(pd_team *team)
 void pd_team_drain(pd_team *team, pd_mail *drained)
 {
     team->drained = drained;
-    for (size_t i = 0; i < team->count; i++)
+    for (size_t i = 0; i < team->crew.count; i++)
         pd_worker_drain(team->workers[i]);
     pd_team_release_connection(team);
 }

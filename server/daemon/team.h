@@ -10,7 +10,7 @@
 
 struct pd_team {
     size_t count;
-    pd_worker **workers;
+    pd_worker **workers; /* and after those, if HTTP is served, the one for that */
     pd_load_gauge *loads;
     pd_crew crew;
     pd_daemon_facts facts;
@@ -24,7 +24,7 @@ struct pd_team {
 };
 
 /* Needs pd_team_stop() even if it fails. */
-bool pd_team_start(pd_team *team, pd_updater *updater, pd_error *err);
+bool pd_team_start(pd_team *team, pd_updater *updater, bool serves_http, pd_error *err);
 
 /* A reload calls the first, and then the second on the thread of each runner in the crew. Both copy what they need. */
 void pd_team_configure(pd_team *team, const pd_settings *settings);

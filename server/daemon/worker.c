@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 
 #include "daemon/team.h"
+#include "http/server.h"
 #include "proto/wait.h"
 #include "serve/memory.h"
 
@@ -20,6 +21,7 @@ struct pd_worker {
     pd_waiter waiter;
     pd_runner runner;
     pd_api api;
+    pd_http *http; /* NULL unless it serves that, and nothing else */
     pd_bytes memory;
 
     uint64_t busy_before_ns; /* its tally's, when this period began */
@@ -42,7 +44,8 @@ typedef struct {
 
 static void count_connections(pd_worker *worker)
 {
-    pd_counter_set(&worker->team->facts.workers[worker->index].connections, worker->poller.connection_count);
+    pd_counter_set(&worker->team->facts.workers[worker->index].connections,
+                   worker->http ? pd_http_connection_count(worker->http) : worker->poller.connection_count);
 }
 
 static void adopt(pd_mail *transfer)
@@ -50,7 +53,9 @@ static void adopt(pd_mail *transfer)
     pd_session *session = PD_CONTAINER(transfer, pd_session, transfer);
     pd_worker *worker = session->destination;
 
-    if (pd_session_attach(session, &worker->api) && worker->runner.is_draining)
+    if (worker->http)
+        pd_http_attach(worker->http, session);
+    else if (pd_session_attach(session, &worker->api) && worker->runner.is_draining)
         pd_connection_drain(&session->connection);
     count_connections(worker);
 }
@@ -73,6 +78,14 @@ static void on_detached(void *context, pd_session *session)
     } else {
         pd_worker_hand_over(session, worker->team->workers[worker->shed_target]);
     }
+}
+
+static void on_http_released(void *context)
+{
+    pd_worker *worker = context;
+
+    count_connections(worker);
+    pd_team_release_connection(worker->team);
 }
 
 static void share_load(pd_worker *worker, uint64_t now_ns)
@@ -115,13 +128,20 @@ static void sleep_until_needed(pd_worker *worker, uint64_t now_ns)
     }
 }
 
+static bool read_connections(pd_worker *worker, uint64_t now_ns, unsigned looks)
+{
+    const bool found = pd_poller_poll(&worker->poller, now_ns, worker->http ? 1 : looks);
+
+    return (worker->http && pd_http_poll(worker->http)) || found;
+}
+
 static void serve(pd_worker *worker)
 {
     uint64_t now_ns = pd_now_ns();
     bool is_busy = false;
 
     while (!worker->is_stopping) {
-        is_busy = pd_poller_poll(&worker->poller, now_ns, is_busy ? 1 : pd_waiter_looks(&worker->waiter));
+        is_busy = read_connections(worker, now_ns, is_busy ? 1 : pd_waiter_looks(&worker->waiter));
         is_busy |= pd_runner_run(&worker->runner, now_ns, !is_busy);
         is_busy |= pd_poller_flush(&worker->poller);
         if (is_busy)
@@ -133,19 +153,19 @@ static void serve(pd_worker *worker)
         now_ns = pd_now_ns();
         if (is_busy)
             pd_counter_add(&worker->runner.tally.busy_ns, now_ns - began_ns);
-        if (now_ns - worker->poller.period_began_ns >= PD_LOAD_PERIOD_NS)
+        if (now_ns - worker->poller.period_began_ns >= PD_LOAD_PERIOD_NS && !worker->http)
             share_load(worker, now_ns);
     }
 }
 
 static void read_in_pause(void *context, uint64_t now_ns)
 {
-    pd_poller_poll(context, now_ns, 1);
+    read_connections(context, now_ns, 1);
 }
 
 static void flush(void *context)
 {
-    pd_poller_flush(context);
+    pd_poller_flush(&((pd_worker *)context)->poller);
 }
 
 /* ---- Starting and stopping ---- */
@@ -184,16 +204,21 @@ static bool pin(int cpu, pd_error *err)
     return true;
 }
 
+static bool is_for_http(const pd_worker *worker)
+{
+    return worker->index == worker->team->count;
+}
+
 static bool take_core_and_memory(pd_worker *worker, const pd_settings *settings, pd_error *err)
 {
     pd_worker_facts *facts = &worker->team->facts.workers[worker->index];
 
-    facts->cpu = settings->cpus.count > 0 ? settings->cpus.items[worker->index] : -1;
+    facts->cpu = settings->cpus.count > 0 && !is_for_http(worker) ? settings->cpus.items[worker->index] : -1;
     facts->arena_bytes = settings->arena_mb * PD_MIB;
     if ((facts->cpu >= 0 && !pin(facts->cpu, err)) || !pd_memory_map(facts->arena_bytes, &worker->memory, err))
         return false;
     facts->arenas_locked = pd_memory_pin(worker->memory);
-    prctl(PR_SET_NAME, "predictd-worker");
+    prctl(PR_SET_NAME, is_for_http(worker) ? "predictd-http" : "predictd-worker");
     prctl(PR_SET_TIMERSLACK, PD_MICROSECOND); /* the default of 50 would stretch a batch window */
     return true;
 }
@@ -206,7 +231,20 @@ void pd_worker_configure(pd_worker *worker, const pd_settings *settings)
     worker->api.max_queued_bytes = settings->max_queued_mb * PD_MIB;
     pd_api_set_access(&worker->api, &settings->access);
     pd_waiter_init(&worker->waiter, (pd_wait_mode)settings->wait);
-    worker->waiter.may_move = settings->cpus.count == 0;
+    worker->waiter.may_move = settings->cpus.count == 0 || worker->http;
+    if (worker->http)
+        pd_http_set_sequence_idle(worker->http, settings->sequence_idle_ms * PD_MILLISECOND);
+}
+
+static void stop_parts(pd_worker *worker)
+{
+    if (worker->http)
+        pd_http_stop(worker->http);
+    pd_api_stop(&worker->api);
+    pd_poller_stop(&worker->poller);
+    pd_runner_stop(&worker->runner);
+    pd_pool_trim(&worker->pool);
+    uv_run(&worker->loop, UV_RUN_DEFAULT);
 }
 
 /* A quarter of its memory holds requests and replies, and the rest the plans' tensors. */
@@ -217,7 +255,7 @@ static bool start_parts(pd_worker *worker, const pd_settings *settings, pd_error
         .crew = &worker->team->crew,
         .worker = worker->index,
         .loop = &worker->loop,
-        .io = {read_in_pause, flush, &worker->poller},
+        .io = {read_in_pause, flush, worker},
         .arena = {buffers.data + buffers.size, worker->memory.size - buffers.size},
         .max_plans = settings->max_plans,
     };
@@ -237,17 +275,12 @@ static bool start_parts(pd_worker *worker, const pd_settings *settings, pd_error
     };
     pd_api_start(&worker->api);
     pd_poller_start(&worker->poller);
+    if (is_for_http(worker) && !(worker->http = pd_http_start(&worker->api, on_http_released, worker, err))) {
+        stop_parts(worker);
+        return false;
+    }
     pd_worker_configure(worker, settings);
     return true;
-}
-
-static void stop_parts(pd_worker *worker)
-{
-    pd_api_stop(&worker->api);
-    pd_poller_stop(&worker->poller);
-    pd_runner_stop(&worker->runner);
-    pd_pool_trim(&worker->pool);
-    uv_run(&worker->loop, UV_RUN_DEFAULT);
 }
 
 static void *run_worker(void *context)
@@ -272,6 +305,8 @@ static void on_drain(pd_mail *drain)
 
     worker->runner.is_draining = true;
     pd_poller_drain(&worker->poller);
+    if (worker->http)
+        pd_http_drain(worker->http);
 }
 
 static void on_stop(pd_mail *stop)

@@ -11,7 +11,8 @@
 typedef struct pd_team pd_team;
 typedef struct pd_worker pd_worker;
 
-/* Returns once it runs, pinned and with its arenas in place. */
+/* Returns once it runs, pinned and with its arenas in place. The index after the team's last gives the one that serves
+ * HTTP, which is never pinned and keeps its connections. */
 pd_worker *pd_worker_start(pd_team *team, size_t index, const pd_settings *settings, pd_error *err);
 
 pd_runner *pd_worker_runner(pd_worker *worker);

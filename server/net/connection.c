@@ -69,13 +69,20 @@ static void leave_loop(pd_connection *connection, pd_connection_state state)
     connection->poller->loop_due_ns = 0;
 }
 
-static void drop_first_outgoing(pd_connection *connection)
+pd_outgoing *pd_connection_take_outgoing(pd_connection *connection)
 {
     pd_outgoing *outgoing = connection->first_out;
 
-    connection->first_out = outgoing->next;
-    connection->held_bytes -= outgoing->size + REPLY_OVERHEAD;
-    pd_pool_release(pool_of(connection), outgoing);
+    if (outgoing) {
+        connection->first_out = outgoing->next;
+        connection->held_bytes -= outgoing->size + REPLY_OVERHEAD;
+    }
+    return outgoing;
+}
+
+static void drop_first_outgoing(pd_connection *connection)
+{
+    pd_pool_release(pool_of(connection), pd_connection_take_outgoing(connection));
 }
 
 static uint8_t *take_partial(pd_connection *connection)
@@ -92,6 +99,11 @@ void pd_connection_close(pd_connection *connection)
 {
     if (connection->state == PD_CLOSED)
         return;
+    if (connection->on_flush) {
+        connection->state = PD_CLOSED;
+        pd_poller_mark_dirty(connection->poller, connection);
+        return;
+    }
     leave_loop(connection, PD_CLOSED);
     pd_channel_close(&connection->channel);
     while (connection->first_out)
@@ -404,6 +416,10 @@ static void act_when_idle(pd_connection *connection)
 
 void pd_connection_flush(pd_connection *connection)
 {
+    if (connection->on_flush) {
+        connection->on_flush(connection);
+        return;
+    }
     if (connection->first_out)
         send_some(connection);
     if (connection->owed == 0 && !connection->first_out)

@@ -65,6 +65,9 @@ struct pd_connection {
     uint64_t active_ns, sent_ns;
     pd_connection *prev, *next, *prev_watched, *next_watched, *next_dirty;
 
+    /* Set instead of a socket by an owner that makes the requests itself. At a flush it takes the replies. */
+    void (*on_flush)(pd_connection *connection);
+
     pd_peer peer;
     uv_poll_t poll;
 };
@@ -92,6 +95,9 @@ bool pd_connection_open_rings(pd_connection *connection, const pd_outgoing *repl
 
 /* Reads no more, answers what it owes, gives the reason and closes. */
 void pd_connection_dismiss(pd_connection *connection, const pd_error *reason);
+
+/* For on_flush(). The caller owns the block; NULL if none is queued. */
+pd_outgoing *pd_connection_take_outgoing(pd_connection *connection);
 
 /* Closes at once. */
 void pd_connection_close(pd_connection *connection);

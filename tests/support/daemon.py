@@ -11,7 +11,10 @@ from pathlib import Path
 
 
 class Daemon:
-    """A daemon on a Unix socket and a loopback port of its own. Its addresses are `unix`, `shm` and `tcp`."""
+    """A daemon on a Unix socket and a loopback port of its own. Its addresses are `unix`, `shm` and `tcp`.
+
+    With --listen=http:127.0.0.1:0 among its arguments, it has `http` too.
+    """
 
     def __init__(self, build, arguments, path=None, env=None):
         # Not pytest's tmp_path, which can be too long for a socket.
@@ -32,6 +35,7 @@ class Daemon:
         self.lifeline.settimeout(120)
         assert self.lifeline.recv(16) == b"ready\n", self.log()
         self.tcp = re.search(r"listening on (tcp:\S+)", self.log())[1]
+        self.http = "".join(re.findall(r"listening on (http:\S+)", self.log())[:1])
 
     def log(self):
         return (self.folder / "log").read_text(errors="replace")

@@ -1,0 +1,39 @@
+/* The Open Inference Protocol over HTTP, as a front end to a worker's handlers: a request becomes a frame of the
+ * daemon's own protocol, and the reply frame becomes the response. docs/http.md is its manual.
+ *
+ * Threads: all of server/http belongs to that worker, but for the two functions that say otherwise. */
+#ifndef PD_HTTP_SERVER_H
+#define PD_HTTP_SERVER_H
+
+#include "api/session.h"
+
+typedef struct pd_http pd_http;
+
+/* A connection has ended. */
+typedef void pd_http_release_fn(void *context);
+
+/* The caller owns the result. It takes its limits and tokens from `api`, as they are at each request. */
+pd_http *pd_http_start(pd_api *api, pd_http_release_fn *release, void *context, pd_error *err);
+
+void pd_http_set_sequence_idle(pd_http *http, uint64_t limit_ns);
+
+/* Takes over the socket, even when it fails. The result is only for pd_http_attach(). From any thread. */
+pd_session *pd_http_session_make(int fd, const pd_peer *peer);
+
+void pd_http_attach(pd_http *http, pd_session *session);
+
+/* Tells a client why it is not served, and closes the socket. From any thread. */
+void pd_http_refuse(int fd, const pd_error *reason);
+
+/* Reads, writes, and does a slice of each large request. True if there was anything to do. */
+bool pd_http_poll(pd_http *http);
+
+size_t pd_http_connection_count(const pd_http *http);
+
+/* Once the runner is draining. Each connection closes after its next response, or soon if no request comes. */
+void pd_http_drain(pd_http *http);
+
+/* There must be no connections. The loop must run once more, which frees it. */
+void pd_http_stop(pd_http *http);
+
+#endif

@@ -1,0 +1,34 @@
+"""The models that HTTP is tested and fuzzed with."""
+
+import numpy as np
+from onnx import helper
+from support import models
+from support.models import port
+from support.web import DATATYPES
+
+node = helper.make_node
+
+
+def save_all(folder):
+    """Returns the reference for "tiny"."""
+    for name, dtype in DATATYPES.items():
+        ports = [port("x", ["N", 2], dtype)], [port("y", ["N", 2], dtype)]
+        models.save(folder / f"{name}.onnx", [node("Identity", ["x"], ["y"])], *ports)
+    models.save(
+        folder / "pair.onnx",
+        [node("Neg", ["a"], ["minus"]), node("Greater", ["a", "b"], ['is "more"']), node("Add", ["a", "b"], ["sum"])],
+        [port("a", ["N", 2, 3]), port("b", ["N", 1, 1])],
+        [port("minus", ["N", 2, 3]), port('is "more"', ["N", 2, 3], bool), port("sum", ["N", 2, 3])],
+    )
+    models.save(
+        folder / "adder.onnx",
+        [
+            node("Gather", ["table", "index"], ["value"]),
+            node("Add", ["total", "value"], ["next_total"]),
+            node("Identity", ["next_total"], ["sum"]),
+        ],
+        [port("total", ["N"]), port("index", ["N"], np.int64)],
+        [port("next_total", ["N"]), port("sum", ["N"])],
+        table=np.arange(10, dtype=np.float32),
+    )
+    return models.mlp(folder / "tiny.onnx", (4, 16, 2))
