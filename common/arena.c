@@ -1,14 +1,23 @@
 #include "common/arena.h"
 
+#include <sanitizer/asan_interface.h>
 #include <stdalign.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/bulk.h"
 #include "common/util.h"
 
 #define BLOCK_SIZE (16 * PD_KIB)
+
+/* Left between pieces, so that the sanitizer sees one that is overrun. */
+#if __has_feature(address_sanitizer) || defined(__SANITIZE_ADDRESS__)
+enum { GAP = 32 };
+#else
+enum { GAP = 0 };
+#endif
 
 struct pd_arena_block {
     pd_arena_block *next;
@@ -22,11 +31,12 @@ static pd_arena_block *add_block(pd_arena *arena, size_t needed)
     bool is_large = needed > BLOCK_SIZE / 4;
     size_t size = is_large ? pd_round_up(needed, PD_CACHE_LINE) : BLOCK_SIZE;
     pd_arena_block **place = is_large && arena->blocks ? &arena->blocks->next : &arena->blocks;
-    pd_arena_block *block = aligned_alloc(PD_CACHE_LINE, sizeof *block + size);
+    pd_arena_block *block = pd_bulk_alloc(sizeof *block + size);
 
     if (block) {
         *block = (pd_arena_block){.next = *place, .size = size};
         *place = block;
+        ASAN_POISON_MEMORY_REGION(block->data, size);
     }
     return block;
 }
@@ -51,8 +61,9 @@ void *pd_arena_alloc(pd_arena *arena, size_t count, size_t size, pd_error *err)
         pd_fail_memory(err);
         return NULL;
     }
-    block->used = start + bytes;
+    block->used = start + bytes + GAP;
     arena->total += bytes;
+    ASAN_UNPOISON_MEMORY_REGION(block->data + start, bytes);
     return memset(block->data + start, 0, bytes);
 }
 
