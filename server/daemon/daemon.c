@@ -95,12 +95,12 @@ static void on_signal(uv_signal_t *signal, int number)
 
 /* ---- Starting ---- */
 
-static void on_loaded(void *context, bool ok)
+static void on_loaded(void *context, const pd_error *failure)
 {
     pd_daemon *daemon = context;
 
-    daemon->ok = ok;
-    if (!ok || daemon->flags->check_only) {
+    daemon->ok = !failure;
+    if (failure || daemon->flags->check_only) {
         uv_stop(&daemon->loop);
         return;
     }

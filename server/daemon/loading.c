@@ -51,8 +51,10 @@ static pd_provenance provenance_of(const char *file)
 
 pd_import_limits pd_import_limits_of(const pd_settings *settings)
 {
-    return (pd_import_limits){PD_MAX(pd_default_import_limits.memory, 2 * settings->max_model_mb * PD_MIB),
-                              settings->import_timeout_ms * PD_MILLISECOND};
+    pd_model_limits limits = pd_default_model_limits;
+
+    limits.import_timeout_ms = settings->import_timeout_ms;
+    return limits;
 }
 
 pd_engine_options pd_engine_options_of(const pd_settings *settings, const pd_model_settings *model)
@@ -177,23 +179,35 @@ static bool install_all(const pd_loading *loading, pd_error *err)
     return true;
 }
 
+/* Gives the first, or NULL. */
+static const pd_error *log_failures(pd_loading *loading)
+{
+    const pd_error *first = NULL;
+
+    for (pd_load *load = loading->loads; load < loading->loads + loading->count; load++) {
+        if (load->ok)
+            continue;
+        pd_log(PD_LOG_ERROR, "cannot load \"%s\" from %s: %s", load->model->name, load->model->file,
+               load->failure.message);
+        pd_error_prefix(&load->failure, "cannot load \"%s\"", load->model->name);
+        first = first ? first : &load->failure;
+    }
+    return first;
+}
+
 static void conclude(pd_loading *loading)
 {
-    bool ok = true;
+    const pd_error *failure = log_failures(loading);
     pd_error err;
 
-    for (const pd_load *load = loading->loads; load < loading->loads + loading->count; load++) {
-        if (!load->ok)
-            pd_log(PD_LOG_ERROR, "cannot load %s: %s", load->model->file, load->failure.message);
-        ok = ok && load->ok;
-    }
-    if (ok && !install_all(loading, &err)) {
-        pd_log(PD_LOG_ERROR, "cannot install the models: %s", err.message);
-        ok = false;
+    if (!failure && !install_all(loading, &err)) {
+        pd_error_prefix(&err, "cannot install the models");
+        pd_log(PD_LOG_ERROR, "%s", err.message);
+        failure = &err;
     }
     for (size_t i = 0; i < loading->count; i++)
         pd_model_version_release(loading->loads[i].version);
-    loading->done(loading->context, ok);
+    loading->done(loading->context, failure);
     free(loading);
     malloc_trim(0); /* loading takes several times the memory that it keeps */
 }
@@ -225,8 +239,10 @@ void pd_load_models(uv_loop_t *loop, const pd_settings *settings, pd_registry *r
 
     pd_loading *loading = malloc(sizeof *loading + count * sizeof *loading->loads);
     if (!loading) {
-        pd_log(PD_LOG_ERROR, "cannot load the models: out of memory");
-        done(context, false);
+        static const pd_error failure = {PD_SYSTEM, "cannot load the models: out of memory"};
+
+        pd_log(PD_LOG_ERROR, "%s", failure.message);
+        done(context, &failure);
         return;
     }
     *loading = (pd_loading){settings, registry, done, context, loop, .unfinished = count};

@@ -9,8 +9,8 @@
 #include "import/launch.h"
 #include "serve/registry.h"
 
-/* Each failure has been logged. */
-typedef void pd_loaded_fn(void *context, bool ok);
+/* `failure` is NULL, or the first of them. Each has been logged. */
+typedef void pd_loaded_fn(void *context, const pd_error *failure);
 
 /* Borrows the settings until done() is called. */
 void pd_load_models(uv_loop_t *loop, const pd_settings *settings, pd_registry *registry, pd_loaded_fn *done,

@@ -54,12 +54,12 @@ static void on_configured(pd_roll_call *roll_call)
     finish(PD_CONTAINER(roll_call, pd_reloader, roll_call), NULL);
 }
 
-static void on_loaded(void *context, bool ok)
+static void on_loaded(void *context, const pd_error *failure)
 {
     pd_reloader *reloader = context;
 
-    if (!ok) {
-        finish(reloader, &(pd_error){PD_BAD_MODEL, "a model did not load; the daemon's log says why"});
+    if (failure) {
+        finish(reloader, failure);
         return;
     }
     pd_settings_free(reloader->settings);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "agent/weights.h"
+#include "common/bulk.h"
 #include "daemon/probe.h"
 
 bool pd_agent_pack(const Pd__Wire__Agent *agent, pd_bytes *packed, pd_error *err)
@@ -15,7 +16,7 @@ bool pd_agent_pack(const Pd__Wire__Agent *agent, pd_bytes *packed, pd_error *err
     return packed->data || pd_fail_memory(err);
 }
 
-static bool make_onnx(const Pd__Wire__Update *update, const pd_model_version *present, const pd_import_limits *limits,
+static bool make_onnx(const Pd__Wire__Update *update, const pd_model_version *present, const pd_model_limits *limits,
                       pd_bytes *onnx, pd_error *err)
 {
     if (update->file.len > 0 && update->n_weights > 0)
@@ -33,7 +34,7 @@ static bool make_onnx(const Pd__Wire__Update *update, const pd_model_version *pr
 }
 
 static pd_model_version *make_version(const Pd__Wire__Update *update, const pd_version_source *basis,
-                                      const pd_import_limits *limits, pd_error *err)
+                                      const pd_model_limits *limits, pd_error *err)
 {
     pd_version_source source = *basis;
     pd_model_version *version = NULL;
@@ -48,10 +49,21 @@ static pd_model_version *make_version(const Pd__Wire__Update *update, const pd_v
     return version;
 }
 
-pd_model_version *pd_update_apply(pd_span packed_update, const pd_version_source *basis, const pd_import_limits *limits,
+static void *allocate(void *unused, size_t size)
+{
+    return pd_bulk_alloc(size);
+}
+
+static void release(void *unused, void *memory)
+{
+    free(memory);
+}
+
+pd_model_version *pd_update_apply(pd_span packed_update, const pd_version_source *basis, const pd_model_limits *limits,
                                   pd_error *err)
 {
-    Pd__Wire__Update *update = pd__wire__update__unpack(NULL, packed_update.size, packed_update.data);
+    ProtobufCAllocator in_bulk = {allocate, release};
+    Pd__Wire__Update *update = pd__wire__update__unpack(&in_bulk, packed_update.size, packed_update.data);
 
     if (!update) {
         pd_fail(err, PD_PROTOCOL, "Frame.data is not an Update message of predictd.proto");
@@ -63,6 +75,6 @@ pd_model_version *pd_update_apply(pd_span packed_update, const pd_version_source
         pd_model_version_release(version);
         version = NULL;
     }
-    pd__wire__update__free_unpacked(update, NULL);
+    pd__wire__update__free_unpacked(update, &in_bulk);
     return version;
 }

@@ -9,7 +9,7 @@
 #include "serve/version.h"
 
 /* `basis` has all but the ONNX; its agent stays unless the update has one. The result has one reference. */
-pd_model_version *pd_update_apply(pd_span packed_update, const pd_version_source *basis, const pd_import_limits *limits,
+pd_model_version *pd_update_apply(pd_span packed_update, const pd_version_source *basis, const pd_model_limits *limits,
                                   pd_error *err);
 
 /* A copy of a message's bytes, which the caller frees. NULL is the empty message. */

@@ -4,8 +4,8 @@
 #include "engine/plan_private.h"
 #include "engine/trace.h"
 
-/* Loops unroll into far fewer, so this only stops those nested many deep. */
-enum { NODES_PER_SOURCE_NODE = 256, SPARE_NODES = 200000 };
+/* Operators lower into far fewer, so that only unrolled loops reach the limit on nodes. */
+enum { NODES_PER_SOURCE_NODE = 256 };
 
 /* One attempt at a plan. */
 typedef struct {
@@ -99,7 +99,7 @@ static bool trace(attempt *a, pd_network *network, const pd_shape shapes[], pd_e
         .scratch.limit = 2 * network->options.memory_limit, /* folding copies weights */
         .plan_memory = &a->plan->memory,
         .is_batch_fixed = is_batch_fixed(signature),
-        .nodes_left = SPARE_NODES + NODES_PER_SOURCE_NODE * network->source.node_count,
+        .nodes_left = network->options.node_limit + NODES_PER_SOURCE_NODE * network->source.node_count,
         .err = err,
     };
     a->graph = (pd_graph){&a->compiler};

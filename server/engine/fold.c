@@ -1,8 +1,6 @@
 /* Computes constants while compiling, with the operators' own run functions. */
+#include "common/clock.h"
 #include "engine/graph.h"
-
-/* Real models need milliseconds, and every other plan waits meanwhile. */
-enum { FOLDING_LIMIT_S = 10 };
 
 bool pd_prepare(pd_node *node)
 {
@@ -51,12 +49,14 @@ static bool run_once(pd_node *node, pd_operand inputs[], pd_operand outputs[])
 /* Goes by the estimate, since a step cannot be stopped, and so that a busy machine refuses no more than an idle one. */
 static bool charge_time(pd_node *node)
 {
-    const uint64_t limit = FOLDING_LIMIT_S * UINT64_C(1000000000), cost = pd_sample_ns(node);
     pd_compiler *compiler = node->graph->compiler;
+    const uint64_t limit = compiler->network->options.folding_limit_ms * PD_MILLISECOND, cost = pd_sample_ns(node);
 
     if (cost > limit - compiler->folding_ns)
-        return pd_refuse(node, "computing the model's constants would take over %d s; store them as weights",
-                         FOLDING_LIMIT_S);
+        return pd_refuse(
+            node,
+            "computing the model's constants would take over %g s; store them as weights, or raise max_constants_ms",
+            (double)limit / PD_SECOND);
     compiler->folding_ns += cost;
     return true;
 }

@@ -1,8 +1,9 @@
 #include "engine/graph.h"
 
+#include <uthash.h>
 #include <utlist.h>
 
-#include "engine/hash.h"
+#include "engine/fingerprint.h"
 #include "engine/op_table.h"
 #include "engine/passes.h"
 
@@ -30,13 +31,14 @@ static bool check_size(const pd_compiler *compiler, pd_dtype dtype, const pd_sha
     size_t size = pd_dtype_size(dtype);
 
     if (shape->rank > PD_MAX_RANK)
-        return pd_fail(compiler->err, PD_BAD_MODEL, "a tensor would have over %d axes", PD_MAX_RANK);
+        return pd_fail(compiler->err, PD_BAD_MODEL, "a tensor would have over %d axes" PD_RAISE_RANK, PD_MAX_RANK);
     for (size_t axis = 0; axis < shape->rank; axis++) {
         if (shape->dims[axis] < 0)
             return pd_fail(compiler->err, PD_BAD_MODEL, "axis %zu of a tensor would have the size %lld", axis,
                            (long long)shape->dims[axis]);
         if (__builtin_mul_overflow(size, PD_MAX(shape->dims[axis], 1), &size) || size > limit)
-            return pd_fail(compiler->err, PD_BAD_MODEL, "a tensor of shape %s would pass the memory limit of %zu MiB",
+            return pd_fail(compiler->err, PD_BAD_MODEL,
+                           "a tensor of shape %s would pass the memory limit of %zu MiB; raise max_model_mb",
                            pd_shape_format(shape).text, limit / PD_MIB);
     }
     return true;
@@ -77,7 +79,7 @@ pd_value *pd_graph_input(pd_graph *graph, size_t index, pd_dtype dtype, const pd
     pd_value *value = pd_value_create(graph->compiler, dtype, shape);
 
     if (value)
-        value->fingerprint = pd_hash_bytes(pd_hash(dtype, index), shape->dims, shape->rank * sizeof *shape->dims);
+        value->fingerprint = pd_mix_bytes(pd_mix(dtype, index), shape->dims, shape->rank * sizeof *shape->dims);
     return value;
 }
 
@@ -136,7 +138,7 @@ pd_node *pd_node_create(pd_graph *graph, const pd_node *like, pd_value *const in
     node->math = compiler->network->options.math;
     node->graph = graph;
     if (compiler->nodes_left == 0)
-        pd_refuse(node, "its loops unroll into too many operators");
+        pd_refuse(node, "its loops unroll into too many operators; raise max_nodes");
     else
         compiler->nodes_left--;
     return connect(node, inputs, input_count, output_count) ? node : NULL;
@@ -144,24 +146,24 @@ pd_node *pd_node_create(pd_graph *graph, const pd_node *like, pd_value *const in
 
 static uint64_t hash_attribute(uint64_t hash, const pd_attribute *attribute)
 {
-    hash = pd_hash(pd_hash_text(hash, attribute->name), attribute->type);
+    hash = pd_mix(pd_mix_text(hash, attribute->name), attribute->type);
     switch (attribute->type) {
     case PD_ATTRIBUTE_INT:
-        return pd_hash(hash, (uint64_t)attribute->integer);
+        return pd_mix(hash, (uint64_t)attribute->integer);
     case PD_ATTRIBUTE_FLOAT:
-        return pd_hash_bytes(hash, &attribute->real, sizeof(float));
+        return pd_mix_bytes(hash, &attribute->real, sizeof(float));
     case PD_ATTRIBUTE_STRING:
-        return pd_hash_text(hash, attribute->string);
+        return pd_mix_text(hash, attribute->string);
     case PD_ATTRIBUTE_INTS:
-        return pd_hash_bytes(hash, attribute->ints.at, attribute->ints.count * sizeof(int64_t));
+        return pd_mix_bytes(hash, attribute->ints.at, attribute->ints.count * sizeof(int64_t));
     case PD_ATTRIBUTE_FLOATS:
-        return pd_hash_bytes(hash, attribute->floats.at, attribute->floats.count * sizeof(float));
+        return pd_mix_bytes(hash, attribute->floats.at, attribute->floats.count * sizeof(float));
     case PD_ATTRIBUTE_STRINGS:
         for (size_t i = 0; i < attribute->strings.count; i++)
-            hash = pd_hash_text(hash, attribute->strings.at[i]);
+            hash = pd_mix_text(hash, attribute->strings.at[i]);
         return hash;
     case PD_ATTRIBUTE_TENSOR:
-        return pd_hash(hash, attribute->tensor->fingerprint);
+        return pd_mix(hash, attribute->tensor->fingerprint);
     case PD_ATTRIBUTE_GRAPH:
         break; /* such a node has a random_stream of its own */
     }
@@ -176,16 +178,16 @@ static bool owns_output(const pd_node *node, size_t output)
 /* Gives the node's outputs their fingerprints, and returns its own. */
 static uint64_t take_fingerprints(pd_node *node)
 {
-    uint64_t hash = pd_hash(pd_hash(pd_hash_text(0, node->op->name), (uint64_t)node->opset), node->random_stream);
+    uint64_t hash = pd_mix(pd_mix(pd_mix_text(0, node->op->name), (uint64_t)node->opset), node->random_stream);
 
     for (size_t i = 0; i < node->attributes.count; i++)
         hash = hash_attribute(hash, &node->attributes.at[i]);
     for (size_t i = 0; i < node->input_count; i++)
-        hash = pd_hash(hash, node->inputs[i] ? node->inputs[i]->fingerprint : 0);
+        hash = pd_mix(hash, node->inputs[i] ? node->inputs[i]->fingerprint : 0);
     for (size_t i = 0; i < node->output_count; i++) {
         if (owns_output(node, i)) {
             const pd_shape *shape = &node->outputs[i]->shape;
-            hash = pd_hash_bytes(pd_hash(hash, i), shape->dims, shape->rank * sizeof *shape->dims);
+            hash = pd_mix_bytes(pd_mix(hash, i), shape->dims, shape->rank * sizeof *shape->dims);
             node->outputs[i]->fingerprint = hash;
         }
     }

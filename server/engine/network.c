@@ -7,7 +7,24 @@
 #include "engine/op_table.h"
 #include "kernels/blas.h"
 
-enum { DEFAULT_LOOP_LIMIT = 1000000 };
+pd_engine_options pd_engine_limited(pd_engine_options options, const pd_model_limits *limits)
+{
+    options.memory_limit = limits->max_model_mb * PD_MIB;
+    options.loop_limit = limits->max_loop_trips;
+    options.node_limit = limits->max_nodes;
+    options.folding_limit_ms = limits->max_constants_ms;
+    return options;
+}
+
+static pd_engine_options with_defaults(pd_engine_options options)
+{
+    const pd_engine_options usual = pd_engine_limited(options, &pd_default_model_limits);
+
+    options.loop_limit = options.loop_limit ? options.loop_limit : usual.loop_limit;
+    options.node_limit = options.node_limit ? options.node_limit : usual.node_limit;
+    options.folding_limit_ms = options.folding_limit_ms ? options.folding_limit_ms : usual.folding_limit_ms;
+    return options;
+}
 
 bool pd_engine_start(pd_error *err)
 {
@@ -79,7 +96,8 @@ static bool read_port(pd_port *port, const Onnx__TypeProto *type, pd_error *err)
     port->dtype = (pd_dtype)type->tensor_type->elem_type;
     port->any_rank = !shape;
     if (shape && shape->n_dim > PD_MAX_RANK)
-        return pd_fail(err, PD_BAD_MODEL, "it has %zu axes, and the limit is %d", shape->n_dim, PD_MAX_RANK);
+        return pd_fail(err, PD_BAD_MODEL, "it has %zu axes, and the limit is %d" PD_RAISE_RANK, shape->n_dim,
+                       PD_MAX_RANK);
     for (size_t axis = 0; shape && axis < shape->n_dim; axis++) {
         const Onnx__TensorShapeProto__Dimension *dim = shape->dim[axis];
         bool is_fixed = dim->value_case == ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_VALUE && dim->dim_value >= 0;
@@ -93,7 +111,7 @@ static const pd_port *read_ports(pd_network *network, const char *kind, Onnx__Va
                                  size_t count, pd_error *err)
 {
     if (count > PD_MAX_PORTS) {
-        pd_fail(err, PD_BAD_MODEL, "it has %zu %ss, and the limit is %d", count, kind, PD_MAX_PORTS);
+        pd_fail(err, PD_BAD_MODEL, "it has %zu %ss, and the limit is %d" PD_RAISE_PORTS, count, kind, PD_MAX_PORTS);
         return NULL;
     }
 
@@ -133,13 +151,11 @@ pd_network *pd_network_load(pd_bytes onnx, const pd_engine_options *options, pd_
         return NULL;
     }
     *network = (pd_network){
-        .options = *options,
+        .options = with_defaults(*options),
         .kernels = choose_kernels(options->isa),
         .arena.limit = options->memory_limit,
         .packed = {onnx.size, options->memory_limit},
     };
-    if (!options->loop_limit)
-        network->options.loop_limit = DEFAULT_LOOP_LIMIT;
     if (unpack(network, onnx, err) && pd_source_read(&network->source, network->model, &network->arena, err) &&
         read_signature(network, err))
         return network;

@@ -6,6 +6,7 @@
 #define PD_NETWORK_H
 
 #include "common/error.h"
+#include "common/model_limits.h"
 #include "common/util.h"
 
 typedef struct pd_network pd_network;
@@ -26,10 +27,16 @@ typedef struct {
     pd_math math;
     pd_isa isa;
     bool assume_rows; /* the user vouches that the first axis counts independent rows */
-    size_t
-        memory_limit;  /* for the weights, and for the tensors of one sample; compiling may take twice it; 0 for none */
-    size_t loop_limit; /* trips of one Loop in one sample; 0 for a million */
+
+    /* With 0, the first is unlimited and the others have their defaults. */
+    size_t memory_limit;       /* for the weights, and for the tensors of one sample; compiling may take twice it */
+    size_t loop_limit;         /* trips of a Loop, and of those inside it, in one sample */
+    size_t node_limit;         /* nodes that loops may unroll into */
+    uint64_t folding_limit_ms; /* the estimated time to compute one plan's constants */
 } pd_engine_options;
+
+/* The options, with these limits. */
+pd_engine_options pd_engine_limited(pd_engine_options options, const pd_model_limits *limits);
 
 /* Sets up OpenBLAS and checks it against a known product. Call it once, before any other function here. */
 bool pd_engine_start(pd_error *err);

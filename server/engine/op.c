@@ -2,8 +2,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "engine/fingerprint.h"
 #include "engine/graph.h"
-#include "engine/hash.h"
 
 void pd_set_refusal(pd_node *node, const char *format, ...)
 {
@@ -32,7 +32,7 @@ bool pd_axes(pd_node *node, pd_ints axes, size_t rank, unsigned *set)
 {
     *set = 0;
     if (rank > PD_MAX_RANK)
-        return pd_refuse(node, "a tensor would have %zu axes, and the limit is %d", rank, PD_MAX_RANK);
+        return pd_refuse(node, "a tensor would have %zu axes, and the limit is %d" PD_RAISE_RANK, rank, PD_MAX_RANK);
     for (size_t i = 0; i < axes.count; i++) {
         size_t axis;
 
@@ -163,12 +163,12 @@ void *pd_packed_memory(pd_node *node, pd_value *const sources[], size_t source_c
                        bool *is_new)
 {
     pd_compiler *compiler = node->graph->compiler;
-    uint64_t key = pd_hash_text(format, node->op->name);
+    uint64_t key = pd_mix_text(format, node->op->name);
     void *memory = NULL;
 
     size = PD_MAX(size, PD_CACHE_LINE); /* which the arena aligns */
     for (size_t i = 0; i < source_count; i++)
-        key = pd_hash(key, sources[i] ? sources[i]->fingerprint : 0);
+        key = pd_mix(key, sources[i] ? sources[i]->fingerprint : 0);
     if (!compiler->failed && node->memory == compiler->plan_memory)
         memory = pd_pack_cache_get(&compiler->network->packed, key, size, is_new);
     if (memory)

@@ -1,8 +1,9 @@
 #include "engine/pack_cache.h"
 
 #include <sys/mman.h>
+#include <uthash.h>
 
-#include "engine/hash.h"
+#include "engine/fingerprint.h"
 
 /* Constants that depend on a request's shapes are packed too, and must not pile up for ever. */
 enum { MOST_GROWTH = 8 };
@@ -63,7 +64,7 @@ void *pd_pack_cache_get(pd_pack_cache *cache, uint64_t key, size_t size, bool *i
     pd_packed *packed;
     pd_error ignored;
 
-    key = pd_hash(key, size);
+    key = pd_mix(key, size);
     size = pd_round_up(size, PD_CACHE_LINE);
     HASH_FIND(hh, cache->entries, &key, sizeof key, packed);
     *is_new = !packed;

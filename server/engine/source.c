@@ -1,6 +1,7 @@
 #include "engine/source.h"
 
-#include "engine/hash.h"
+#include <uthash.h>
+
 #include "engine/op_table.h"
 
 enum { OLDEST_OPSET = 7 };
@@ -54,7 +55,7 @@ static bool bind_name(reader *r, scope *in, const char *name, size_t slot)
         if (!entry)
             return false;
         HASH_ADD_KEYPTR(hh, in->names, name, strlen(name), entry);
-        if (!PD_HASH_ADDED(entry))
+        if (!entry->hh.tbl)
             return pd_fail_memory(r->err);
     }
     entry->slot = slot;

@@ -27,6 +27,7 @@ typedef struct {
     void *scratch; /* the node's scratch_size, aligned to a cache line; rubbish at the start of each step */
     const pd_draw *draws;
     int64_t ns_to_pause;
+    size_t *trips_left; /* inside a Loop: how many more the outermost may make, with those inside it */
     const pd_run *run;
     pd_error *err; /* for `return pd_fail(frame->err, PD_BAD_INPUT, ...)`; the engine adds the node's name */
 } pd_frame;

@@ -1,6 +1,6 @@
 /* Reads a model's constant tensors. */
 #include "common/convert.h"
-#include "engine/hash.h"
+#include "engine/fingerprint.h"
 #include "engine/source.h"
 
 /* Up to this size a constant is known by its contents, so that copies of it count as one. */
@@ -23,9 +23,9 @@ bool pd_check_onnx_type(int64_t onnx_type, pd_error *err)
 
 uint64_t pd_tensor_fingerprint(const pd_tensor *tensor)
 {
-    uint64_t hash = pd_hash_bytes(tensor->dtype, tensor->shape.dims, tensor->shape.rank * sizeof(int64_t));
+    uint64_t hash = pd_mix_bytes(tensor->dtype, tensor->shape.dims, tensor->shape.rank * sizeof(int64_t));
 
-    return pd_hash_bytes(hash, tensor->data, pd_shape_count(&tensor->shape) * pd_dtype_size(tensor->dtype));
+    return pd_mix_bytes(hash, tensor->data, pd_shape_count(&tensor->shape) * pd_dtype_size(tensor->dtype));
 }
 
 static bool read_shape(pd_tensor *tensor, const Onnx__TensorProto *proto, pd_error *err)
@@ -33,7 +33,8 @@ static bool read_shape(pd_tensor *tensor, const Onnx__TensorProto *proto, pd_err
     size_t size;
 
     if (proto->n_dims > PD_MAX_RANK)
-        return pd_fail(err, PD_BAD_MODEL, "it has %zu axes, and the limit is %d", proto->n_dims, PD_MAX_RANK);
+        return pd_fail(err, PD_BAD_MODEL, "it has %zu axes, and the limit is %d" PD_RAISE_RANK, proto->n_dims,
+                       PD_MAX_RANK);
     tensor->shape.rank = proto->n_dims;
     for (size_t axis = 0; axis < proto->n_dims; axis++)
         tensor->shape.dims[axis] = proto->dims[axis];
@@ -83,6 +84,6 @@ bool pd_weight_read(pd_weight *weight, const Onnx__TensorProto *proto, uint64_t 
     if (!read_shape(tensor, proto, err) || !convert_to_held_type(tensor, arena, err))
         return false;
     weight->fingerprint =
-        proto->raw_data.len <= SMALL_BYTES ? pd_tensor_fingerprint(tensor) : pd_hash(pd_hash_text(0, "weight"), serial);
+        proto->raw_data.len <= SMALL_BYTES ? pd_tensor_fingerprint(tensor) : pd_mix(pd_mix_text(0, "weight"), serial);
     return true;
 }

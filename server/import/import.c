@@ -159,7 +159,7 @@ static void import(pd_job *job, void *context)
         pd_refuse(job, "cannot write the result: %s", strerror(errno));
 }
 
-bool pd_import(const char *path, size_t memory_limit, FILE *out, pd_error *err)
+bool pd_import(const char *path, const pd_model_limits *limits, FILE *out, pd_error *err)
 {
-    return pd_job_run(memory_limit, import, &(transfer){{append}, path, out}, err);
+    return pd_job_run(limits, import, &(transfer){{append}, path, out}, err);
 }

@@ -5,8 +5,9 @@
 #include <stdio.h>
 
 #include "common/error.h"
+#include "common/model_limits.h"
 
 /* A NULL path means stdin, and then no other file is opened. A refusal writes nothing. */
-bool pd_import(const char *path, size_t memory_limit, FILE *out, pd_error *err);
+bool pd_import(const char *path, const pd_model_limits *limits, FILE *out, pd_error *err);
 
 #endif

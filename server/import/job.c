@@ -1,11 +1,8 @@
 #include "import/job.h"
 
-#include <errno.h>
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <wchar.h>
-
-enum { LAST_CODE_POINT = 0x10FFFF };
 
 struct pd_cleanup {
     pd_cleanup *next;
@@ -22,17 +19,13 @@ __attribute__((noinline)) static bool attempt(pd_job *job, void (*work)(pd_job *
     return true;
 }
 
-bool pd_job_run(size_t memory_limit, void (*work)(pd_job *job, void *context), void *context, pd_error *err)
+bool pd_job_run(const pd_model_limits *limits, void (*work)(pd_job *job, void *context), void *context, pd_error *err)
 {
-    pd_job job = {.arena.limit = memory_limit, .utf8_decoder = iconv_open("WCHAR_T", "UTF-8"), .err = err};
-
-    if ((intptr_t)job.utf8_decoder == -1)
-        return pd_fail_errno(err, "cannot decode UTF-8");
-
+    pd_job job = {.limits = limits, .arena.limit = limits->max_import_mb * PD_MIB, .err = err};
     const bool ok = attempt(&job, work, context);
+
     for (const pd_cleanup *cleanup = job.cleanups; cleanup; cleanup = cleanup->next)
         cleanup->release(cleanup->resource);
-    iconv_close(job.utf8_decoder);
     pd_arena_free(&job.arena);
     return ok;
 }
@@ -51,9 +44,27 @@ noreturn void pd_refuse(pd_job *job, const char *format, ...)
     longjmp(job->refusal, 1);
 }
 
+void pd_check_nodes(pd_job *job, size_t count, const char *what)
+{
+    if (count > job->limits->max_nodes)
+        pd_refuse(job, "it comes to more than the limit of %" PRIu64 " %s; raise max_nodes", job->limits->max_nodes,
+                  what);
+}
+
+void pd_check_nesting(pd_job *job, size_t levels, const char *what)
+{
+    if (levels > job->limits->max_nesting)
+        pd_refuse(job, "its %s are nested more deeply than the limit of %" PRIu64 " levels; raise max_nesting", what,
+                  job->limits->max_nesting);
+}
+
+/* The arena has left its reason in job->err. */
 static noreturn void refuse_for_memory(pd_job *job)
 {
-    pd_refuse(job, "reading it needs more than the memory limit of %zu MiB", job->arena.limit / PD_MIB);
+    if (job->err->code == PD_SYSTEM)
+        pd_refuse(job, "memory ran out while reading it; max_import_mb is %" PRIu64, job->limits->max_import_mb);
+    pd_refuse(job, "reading it needs more than the memory limit of %" PRIu64 " MiB; raise max_import_mb",
+              job->limits->max_import_mb);
 }
 
 void pd_defer(pd_job *job, void (*release)(void *resource), void *resource)
@@ -105,20 +116,4 @@ void *pd_grow(pd_job *job, void *array, size_t count, size_t size)
         return pd_alloc(job, 1, size);
     /* The capacity is the next power of two, so it need not be stored. */
     return count & (count - 1) ? array : memcpy(pd_alloc(job, 2 * count, size), array, count * size);
-}
-
-bool pd_is_text(pd_job *job, const void *bytes, size_t size)
-{
-    for (char *in = (char *)bytes; size > 0;) {
-        wchar_t decoded[64];
-        char *out = (char *)decoded;
-        size_t room = sizeof decoded;
-
-        if (iconv(job->utf8_decoder, &in, &size, &out, &room) == (size_t)-1 && errno != E2BIG)
-            return false;
-        for (const wchar_t *c = decoded; c < (wchar_t *)out; c++)
-            if (*c == 0 || *c > LAST_CODE_POINT)
-                return false;
-    }
-    return true;
 }

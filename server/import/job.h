@@ -8,29 +8,33 @@
 #ifndef PD_IMPORT_JOB_H
 #define PD_IMPORT_JOB_H
 
-#include <iconv.h>
 #include <setjmp.h>
 #include <stdnoreturn.h>
 #include <string.h>
 
 #include "common/arena.h"
+#include "common/model_limits.h"
 #include "common/util.h"
 
 typedef struct pd_cleanup pd_cleanup;
 
 typedef struct {
     const char *subject; /* what a refusal is about, such as a layer; or NULL */
+    const pd_model_limits *limits;
     pd_arena arena;
     pd_cleanup *cleanups;
-    iconv_t utf8_decoder;
     pd_error *err;
     jmp_buf refusal;
 } pd_job;
 
 /* Calls `work`, then frees all that the job took. False if it refused. */
-bool pd_job_run(size_t memory_limit, void (*work)(pd_job *job, void *context), void *context, pd_error *err);
+bool pd_job_run(const pd_model_limits *limits, void (*work)(pd_job *job, void *context), void *context, pd_error *err);
 
 noreturn void pd_refuse(pd_job *job, const char *format, ...) PD_PRINTF(2);
+
+/* These refuse a count that is past its limit. `what` is plural, such as "functions". */
+void pd_check_nodes(pd_job *job, size_t count, const char *what);
+void pd_check_nesting(pd_job *job, size_t levels, const char *what);
 
 /* Has release(resource) called when the job ends, the newest first. */
 void pd_defer(pd_job *job, void (*release)(void *resource), void *resource);
@@ -47,9 +51,6 @@ __attribute__((returns_nonnull)) void *pd_grow(pd_job *job, void *array, size_t 
 #define PD_NEW_ARRAY(job, array, count) ((array) = pd_alloc(job, count, sizeof *(array)))
 #define PD_APPEND(job, array, count, ...) \
     ((array) = pd_grow(job, array, count, sizeof *(array)), (array)[count] = (__VA_ARGS__), (count)++)
-
-/* Whether the bytes are UTF-8 without a NUL. */
-bool pd_is_text(pd_job *job, const void *bytes, size_t size);
 
 /* NULL counts as "", as it does in protobuf. */
 static inline bool pd_same(const char *a, const char *b)

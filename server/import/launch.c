@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <libgen.h>
 #include <limits.h>
 #include <poll.h>
@@ -20,10 +21,8 @@
 
 #define PROGRAM "predictd-import"
 
-const pd_import_limits pd_default_import_limits = {.memory = PD_IMPORT_MEMORY, .timeout_ns = 60 * PD_SECOND};
-
 typedef struct {
-    const pd_import_limits *limits;
+    const pd_model_limits *limits;
     int input, output, reason_pipe[2];
     pid_t pid;
     pd_error reason; /* what it wrote to stderr */
@@ -85,12 +84,13 @@ static void keep_exit_statuses(void)
 
 static bool start(child *c, const char *path, pd_error *err)
 {
-    char program[PATH_MAX], memory[40], parent[40];
-    char *const argv[] = {program, memory, parent, "--", (char *)path, NULL};
+    char program[PATH_MAX], limits[100], parent[40];
+    char *const argv[] = {program, limits, parent, "--", (char *)path, NULL};
 
     if (!find_program(program, err))
         return false;
-    snprintf(memory, sizeof memory, "--memory=%zu", pd_divide_up(c->limits->memory, PD_MIB));
+    snprintf(limits, sizeof limits, "--limits=%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64, c->limits->max_import_mb,
+             c->limits->max_unpacked_mb, c->limits->max_nodes, c->limits->max_nesting);
     snprintf(parent, sizeof parent, "--parent=%d", getpid());
     keep_exit_statuses();
     errno = spawn(c, argv);
@@ -104,11 +104,11 @@ static bool start(child *c, const char *path, pd_error *err)
 /* False if the time ran out before the child ended. */
 static bool collect_reason(child *c)
 {
-    const uint64_t started = pd_now_ns();
+    const uint64_t started = pd_now_ns(), timeout_ns = c->limits->import_timeout_ms * PD_MILLISECOND;
     struct pollfd reason = {.fd = c->reason_pipe[0], .events = POLLIN};
 
-    for (uint64_t spent = 0; spent < c->limits->timeout_ns; spent = pd_now_ns() - started) {
-        const struct timespec left = pd_timespec(c->limits->timeout_ns - spent);
+    for (uint64_t spent = 0; spent < timeout_ns; spent = pd_now_ns() - started) {
+        const struct timespec left = pd_timespec(timeout_ns - spent);
         char text[sizeof c->reason.message];
 
         if (ppoll(&reason, 1, &left, NULL) <= 0)
@@ -131,8 +131,8 @@ static bool await_success(child *c, pd_error *err)
     if (TEMP_FAILURE_RETRY(waitpid(c->pid, &status, 0)) < 0)
         return pd_fail_errno(err, "cannot wait for " PROGRAM);
     if (!has_ended)
-        return pd_fail(err, PD_BAD_MODEL, "reading it took longer than the limit of %g s",
-                       (double)c->limits->timeout_ns / PD_SECOND);
+        return pd_fail(err, PD_BAD_MODEL, "reading it took longer than the limit of %g s; raise import_timeout_ms",
+                       (double)c->limits->import_timeout_ms / 1000);
     if (WIFSIGNALED(status))
         return pd_fail(err, PD_BAD_MODEL, PROGRAM " died while reading it (%s); %s", sigdescr_np(WTERMSIG(status)),
                        WTERMSIG(status) == SIGKILL ? "memory may have run out" : "the file may be damaged");
@@ -145,13 +145,13 @@ static bool await_success(child *c, pd_error *err)
     return pd_fail(err, WEXITSTATUS(status) == 1 ? PD_BAD_MODEL : PD_SYSTEM, "%.*s", (int)strcspn(line, "\n"), line);
 }
 
-static bool run(const char *path, pd_bytes input, const pd_import_limits *limits, pd_bytes *onnx, pd_error *err)
+static bool run(const char *path, pd_bytes input, const pd_model_limits *limits, pd_bytes *onnx, pd_error *err)
 {
     child c = {.limits = limits, .reason_pipe = {-1, -1}};
 
     *onnx = (pd_bytes){0};
     bool ok = open_streams(&c, input, err) && start(&c, path, err) && await_success(&c, err) &&
-              lseek(c.output, 0, SEEK_SET) == 0 && pd_file_read_fd(c.output, limits->memory, onnx, err);
+              lseek(c.output, 0, SEEK_SET) == 0 && pd_file_read_fd(c.output, limits->max_import_mb * PD_MIB, onnx, err);
 
     const int streams[] = {c.input, c.output, c.reason_pipe[0], c.reason_pipe[1]};
     for (size_t i = 0; i < PD_COUNT(streams); i++)
@@ -160,12 +160,12 @@ static bool run(const char *path, pd_bytes input, const pd_import_limits *limits
     return ok;
 }
 
-bool pd_import_file(const char *path, const pd_import_limits *limits, pd_bytes *onnx, pd_error *err)
+bool pd_import_file(const char *path, const pd_model_limits *limits, pd_bytes *onnx, pd_error *err)
 {
     return run(strcmp(path, "-") == 0 ? "./-" : path, (pd_bytes){0}, limits, onnx, err);
 }
 
-bool pd_import_bytes(pd_bytes file, const pd_import_limits *limits, pd_bytes *onnx, pd_error *err)
+bool pd_import_bytes(pd_bytes file, const pd_model_limits *limits, pd_bytes *onnx, pd_error *err)
 {
     return run("-", file, limits, onnx, err);
 }

@@ -7,21 +7,16 @@
 #define PD_LAUNCH_H
 
 #include "common/error.h"
+#include "common/model_limits.h"
 #include "common/util.h"
 
-#define PD_IMPORT_MEMORY (8 * PD_GIB) /* the default */
-
-typedef struct {
-    size_t memory;       /* bytes that the child may allocate */
-    uint64_t timeout_ns; /* after which it is killed */
-} pd_import_limits;
-
-extern const pd_import_limits pd_default_import_limits;
+typedef pd_model_limits pd_import_limits;
+#define pd_default_import_limits pd_default_model_limits
 
 /* The caller frees onnx->data. A refusal is PD_BAD_MODEL, and its message does not repeat the path. */
-bool pd_import_file(const char *path, const pd_import_limits *limits, pd_bytes *onnx, pd_error *err);
+bool pd_import_file(const char *path, const pd_model_limits *limits, pd_bytes *onnx, pd_error *err);
 
 /* The same for a file's contents, which are borrowed. The child then reads no file that they name. */
-bool pd_import_bytes(pd_bytes file, const pd_import_limits *limits, pd_bytes *onnx, pd_error *err);
+bool pd_import_bytes(pd_bytes file, const pd_model_limits *limits, pd_bytes *onnx, pd_error *err);
 
 #endif

@@ -1,7 +1,6 @@
 /* predictd-import: a model file in, flat ONNX out. */
 #include <argp.h>
 #include <ctype.h>
-#include <locale.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -11,45 +10,50 @@
 #include "common/text.h"
 #include "import/import.h"
 #include "import/keras/keras.h"
-#include "import/launch.h"
 
 #ifndef __has_feature
 #define __has_feature(feature) 0
 #endif
 
-enum { OPTION_LAYERS = 256, OPTION_MEMORY, OPTION_PARENT };
+enum { OPTION_LAYERS = 256, OPTION_LIMITS, OPTION_PARENT };
 
 typedef struct {
     const char *path;
-    size_t memory;
-    pid_t parent;
+    pd_model_limits limits;
+    uint64_t parent;
 } settings;
 
 __attribute__((visibility("default"))) const char *argp_program_version = "predictd-import " PD_VERSION;
 
-static size_t parse_count(struct argp_state *state, const char *text)
+/* Reads numbers that commas part. Those left out stay as they are. */
+static void parse_counts(struct argp_state *state, char *text, uint64_t *const counts[], size_t most)
 {
-    char *end;
-    const size_t count = strtoull(text, &end, 10);
+    for (size_t i = 0; text; i++) {
+        char *digits = strsep(&text, ","), *end;
+        const uint64_t count = strtoull(digits, &end, 10);
 
-    if (!isdigit((unsigned char)*text) || *end || count == 0)
-        argp_error(state, "\"%s\" is not a positive whole number", text);
-    return PD_MIN(count, INT32_MAX);
+        if (i == most || !isdigit((unsigned char)*digits) || *end || count == 0 || count > INT32_MAX)
+            argp_error(state, "expected up to %zu positive whole numbers, and found \"%s\"", most, digits);
+        else
+            *counts[i] = count;
+    }
 }
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
     settings *chosen = state->input;
+    uint64_t *const limits[] = {&chosen->limits.max_import_mb, &chosen->limits.max_unpacked_mb,
+                                &chosen->limits.max_nodes, &chosen->limits.max_nesting};
 
     switch (key) {
     case OPTION_LAYERS:
         pd_keras_list(stdout);
         exit(EXIT_SUCCESS);
-    case OPTION_MEMORY:
-        chosen->memory = parse_count(state, argument) * PD_MIB;
+    case OPTION_LIMITS:
+        parse_counts(state, argument, limits, PD_COUNT(limits));
         return 0;
     case OPTION_PARENT:
-        chosen->parent = (pid_t)parse_count(state, argument);
+        parse_counts(state, argument, (uint64_t *[]){&chosen->parent}, 1);
         return 0;
     case ARGP_KEY_ARG:
         if (state->arg_num > 0)
@@ -72,7 +76,7 @@ static const struct argp parser = {
     .options =
         (const struct argp_option[]){
             {"layers", OPTION_LAYERS, NULL, 0, "List the Keras layers and functions that can be imported"},
-            {"memory", OPTION_MEMORY, "MIB", 0, "Refuse a file that takes more memory than this to read"},
+            {"limits", OPTION_LIMITS, "N,...", 0, "max_import_mb, max_unpacked_mb, max_nodes and max_nesting"},
             {"parent", OPTION_PARENT, "PID", OPTION_HIDDEN, "End when this process, the parent, does"},
             {0},
         },
@@ -104,25 +108,24 @@ static void limit_memory(size_t memory)
 /* Names in the message come from the file, and must not break the line or steer a terminal. */
 static void print_line(char *message)
 {
-    setlocale(LC_CTYPE, "C.UTF-8");
     pd_text_make_printable(message);
     fprintf(stderr, "%s\n", message);
 }
 
 int main(int argc, char **argv)
 {
-    settings chosen = {.memory = PD_IMPORT_MEMORY};
+    settings chosen = {.limits = pd_default_model_limits};
     pd_error err;
 
     argp_err_exit_status = 2;
     argp_parse(&parser, argc, argv, 0, NULL, &chosen);
     /* The parent may have ended before the kernel was asked to watch it. */
-    if (chosen.parent && (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != chosen.parent))
+    if (chosen.parent && (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != (pid_t)chosen.parent))
         return EXIT_FAILURE;
     lower_limit(RLIMIT_CORE, 0);
-    limit_memory(chosen.memory);
+    limit_memory(chosen.limits.max_import_mb * PD_MIB);
 
-    if (pd_import(chosen.path, chosen.memory, stdout, &err))
+    if (pd_import(chosen.path, &chosen.limits, stdout, &err))
         return EXIT_SUCCESS;
     print_line(err.message);
     return EXIT_FAILURE;

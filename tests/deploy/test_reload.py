@@ -98,7 +98,7 @@ def test_limits_apply_to_open_connections_and_new_ones(site):
 
 def test_a_bad_model_keeps_the_old_settings_too(site):
     (site.folder / "bad.onnx").write_text("no model")
-    with pytest.raises(Refused, match="did not load"):
+    with pytest.raises(Refused, match="cannot load"):
         site.reload("max_connections: 1")
     with Client(site.daemon.unix) as second:
         second.predict("tiny", X)

@@ -88,8 +88,8 @@ static bool load(pd_error *err)
     uint64_t from = get();
     pd_bytes given = get_blob(), onnx = given;
     bool ok = from == FROM_FLAT_ONNX ||
-              (from == FROM_BYTES ? pd_import_bytes(given, &pd_default_import_limits, &onnx, err)
-                                  : pd_import_file((const char *)given.data, &pd_default_import_limits, &onnx, err));
+              (from == FROM_BYTES ? pd_import_bytes(given, &pd_default_model_limits, &onnx, err)
+                                  : pd_import_file((const char *)given.data, &pd_default_model_limits, &onnx, err));
 
     forget_plan();
     pd_network_free(network);

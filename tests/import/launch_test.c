@@ -6,7 +6,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/clock.h"
 #include "import/launch.h"
 #include "tests/support/test.h"
 
@@ -15,10 +14,12 @@ static uint8_t tiny_model[] = "\x08\x08\x3a\x0a\x5a\x03\x0a\x01x\x62\x03\x0a\x01
 
 static pd_error err;
 static pd_bytes out;
+static pd_model_limits limits;
 
 static void set_up(void)
 {
     setenv("REAL_PROGRAM", REAL_PROGRAM, true);
+    limits = pd_default_model_limits;
 }
 
 static void tear_down(void)
@@ -38,8 +39,7 @@ static int lowest_free_descriptor(void)
 START_TEST(bytes_come_back_as_a_model_even_with_sigchld_ignored)
 {
     signal(SIGCHLD, SIG_IGN);
-    assert_ok(pd_import_bytes((pd_bytes){tiny_model, sizeof tiny_model - 1}, &pd_default_import_limits, &out, &err),
-              err);
+    assert_ok(pd_import_bytes((pd_bytes){tiny_model, sizeof tiny_model - 1}, &limits, &out, &err), err);
     ck_assert_ptr_nonnull(memmem(out.data, out.size, "\x5a\x03\x0a\x01x", 5));
 }
 END_TEST
@@ -48,7 +48,7 @@ START_TEST(refusal_is_one_line_without_the_path)
 {
     static const char *const paths[] = {"absent.onnx", "--help", "-"};
 
-    ck_assert(!pd_import_file(paths[_i], &pd_default_import_limits, &out, &err));
+    ck_assert(!pd_import_file(paths[_i], &limits, &out, &err));
     ck_assert_int_eq(err.code, PD_BAD_MODEL);
     ck_assert_str_eq(err.message, "cannot open it: No such file or directory");
 }
@@ -58,7 +58,8 @@ START_TEST(memory_limit_reaches_the_child)
 {
     const pd_bytes large = {calloc(3, PD_MIB), 3 * PD_MIB};
 
-    ck_assert(!pd_import_bytes(large, &(pd_import_limits){2 * PD_MIB, PD_NEVER}, &out, &err));
+    limits.max_import_mb = 2;
+    ck_assert(!pd_import_bytes(large, &limits, &out, &err));
     assert_mentions(err, "limit of 2 MiB");
     free(large.data);
 }
@@ -66,7 +67,7 @@ END_TEST
 
 START_TEST(crash_is_reported)
 {
-    ck_assert(!pd_import_file("crash", &pd_default_import_limits, &out, &err));
+    ck_assert(!pd_import_file("crash", &limits, &out, &err));
     assert_mentions(err, "Segmentation fault");
 }
 END_TEST
@@ -75,7 +76,8 @@ START_TEST(hang_is_ended_and_leaves_nothing_behind)
 {
     const int first_free = lowest_free_descriptor();
 
-    ck_assert(!pd_import_file("hang", &(pd_import_limits){PD_GIB, 50 * PD_MILLISECOND}, &out, &err));
+    limits.import_timeout_ms = 50;
+    ck_assert(!pd_import_file("hang", &limits, &out, &err));
     assert_mentions(err, "longer than the limit of 0.05 s");
     ck_assert_int_eq(waitpid(-1, NULL, WNOHANG), -1);
     ck_assert_int_eq(lowest_free_descriptor(), first_free);
@@ -85,7 +87,7 @@ END_TEST
 START_TEST(child_inherits_no_descriptors)
 {
     ck_assert_int_eq(dup2(STDERR_FILENO, 50), 50);
-    assert_ok(pd_import_file("descriptors", &pd_default_import_limits, &out, &err), err);
+    assert_ok(pd_import_file("descriptors", &limits, &out, &err), err);
     ck_assert_str_eq((char *)out.data, "0\n1\n2\n3\n"); /* the last is the listing's own */
 }
 END_TEST
@@ -97,7 +99,7 @@ START_TEST(child_inherits_no_blocked_or_ignored_signals)
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, NULL);
     signal(SIGPIPE, SIG_IGN);
-    assert_ok(pd_import_file("signals", &pd_default_import_limits, &out, &err), err);
+    assert_ok(pd_import_file("signals", &limits, &out, &err), err);
 
     const char *blocked = strstr((char *)out.data, "SigBlk:"), *ignored = strstr((char *)out.data, "SigIgn:");
     ck_assert(blocked && ignored);
@@ -115,7 +117,7 @@ START_TEST(child_dies_with_its_parent)
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     const pid_t parent = fork();
     if (parent == 0)
-        _exit(pd_import_file("endless", &pd_default_import_limits, &out, &err));
+        _exit(pd_import_file("endless", &limits, &out, &err));
 
     const int writer = open("endless", O_WRONLY); /* returns once the child is reading */
     unlink("endless");

@@ -77,7 +77,7 @@ UNSOUND = {
     "truncated": legacy()[:-200],
     "zip archive is truncated": archive()[:-20],
     "cannot be read as JSON": archive(json.dumps(SEQUENTIAL)[:-2]),
-    "nesting too deep": archive("[" * 10_000),
+    "nested more deeply": archive("[" * 10_000),
     "has 1 arrays": archive(weights={"layers/dense/vars/0": KERNEL}),
     "has 3 arrays": archive(weights={**renamed("layers/dense"), "layers/dense/vars/2": BIAS}),
     "do not fit": archive(weights={"layers/dense/vars/0": np.ones((5, 3)), "layers/dense/vars/1": BIAS}),

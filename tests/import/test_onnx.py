@@ -159,7 +159,7 @@ UNSOUND = {
 
 @pytest.mark.parametrize("words", UNSOUND)
 def test_unsound_models_are_refused_with_the_cause(importer, words):
-    assert words in importer.refusal(UNSOUND[words], "--memory=16")
+    assert words in importer.refusal(UNSOUND[words], "--limits=16")
 
 
 def test_every_truncation_is_called_one(importer):

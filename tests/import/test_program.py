@@ -64,7 +64,7 @@ def test_names_from_the_file_cannot_break_the_line(importer):
     assert '"a?b?[2J"' in importer.refusal(model)
 
 
-@pytest.mark.parametrize("arguments", [[], ["a", "b"], ["--memory=lots", "a"], ["--nonsense"]])
+@pytest.mark.parametrize("arguments", [[], ["a", "b"], ["--limits=lots", "a"], ["--nonsense"]])
 def test_wrong_usage_is_status_2(importer, arguments):
     assert run(importer, *arguments).returncode == 2
 

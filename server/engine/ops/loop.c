@@ -1,7 +1,7 @@
 /* Loop and Scan. A short loop whose trips are known is unrolled, so that it batches and keeps the proof about rows. */
 #include <string.h>
 
-#include "engine/hash.h"
+#include "engine/fingerprint.h"
 #include "engine/ops/subgraph.h"
 
 enum { MAX_UNROLLED_NODES = 16384 };
@@ -140,15 +140,17 @@ static bool run_sample(const pd_step *step, pd_frame *frame, size_t sample)
     const uint8_t *goes_on = params->is_checked ? pd_in(step, frame, CONDITION, sample) : NULL;
     pd_frame inner = pd_subgraph_enter(&params->body, step, frame, sample);
     pd_draw first = inner.draws ? *inner.draws : (pd_draw){0}, draw = first;
+    size_t trips_left = params->loop_limit;
 
     inner.draws = &draw;
+    inner.trips_left = frame->trips_left ? frame->trips_left : &trips_left;
     for (size_t i = 0; i < params->state_count; i++)
         memcpy(pd_out(step, frame, i, sample), pd_in(step, frame, FIRST_STATE + i, sample), step->outputs[i].stride);
     for (int64_t trip = 0; (!trips || trip < *trips) && (!goes_on || *goes_on); trip++) {
-        if ((size_t)trip == params->loop_limit)
-            return pd_fail(frame->err, PD_BAD_INPUT, "it has not ended after the limit of %zu trips",
-                           params->loop_limit);
-        draw.seed = pd_hash(first.seed, (uint64_t)trip);
+        if ((*inner.trips_left)-- == 0)
+            return pd_fail(frame->err, PD_BAD_INPUT,
+                           "it has not ended after the limit of %zu trips; raise max_loop_trips", params->loop_limit);
+        draw.seed = pd_mix(first.seed, (uint64_t)trip);
         if (!run_trip(step, frame, &inner, sample, trip))
             return false;
         goes_on = goes_on ? pd_subgraph_output(&params->body, &inner, 0) : NULL;
@@ -213,6 +215,9 @@ static bool define_step(pd_node *node, const loop_form *form)
     params->state_count = form->state_count;
     params->loop_limit = node->graph->compiler->network->options.loop_limit;
     params->stacked_trips = known_trips(node, form, outputs[0]);
+    if (params->stacked_trips > (int64_t)params->loop_limit)
+        return pd_refuse(node, "it makes %lld trips, and the limit is %zu; raise max_loop_trips",
+                         (long long)params->stacked_trips, params->loop_limit);
     params->is_checked = node->inputs[CONDITION];
     node->run = run_loop;
     node->sample_ns *= (uint64_t)PD_MIN(params->stacked_trips < 0 ? 100 : params->stacked_trips, 1000000);

@@ -23,7 +23,7 @@ void pd_push_value(pd_job *job, pd_values *values, pd_value *value)
 void pd_push_dim(pd_job *job, pd_shape *shape, int64_t dim)
 {
     if (shape->rank == PD_MAX_RANK)
-        pd_refuse(job, "it needs a tensor with more than the limit of %d dimensions", PD_MAX_RANK);
+        pd_refuse(job, "it needs a tensor with more than the limit of %d dimensions" PD_RAISE_RANK, PD_MAX_RANK);
     shape->dims[shape->rank++] = dim;
 }
 
@@ -146,6 +146,7 @@ pd_value *pd_emit(const char *op, pd_dtype dtype, pd_shape shape, pd_values inpu
     pd_job *job = builder->job;
     pd_operation *operation = PD_NEW(job, pd_operation, .node = PD_MESSAGE(job, node_proto));
 
+    pd_check_nodes(job, ++builder->node_count, "nodes");
     while (!inputs.at[inputs.count - 1])
         inputs.count--;
     operation->inputs = (pd_values){inputs.count, pd_copy(job, inputs.at, inputs.count * sizeof *inputs.at)};

@@ -62,6 +62,7 @@ struct pd_builder {
     pd_scope *scope;
     pd_values symbols; /* for each, an int64 vector that holds its size */
     pd_map names;
+    size_t node_count;
 };
 
 #define PD_LIST(type, ...)                                 \

@@ -194,9 +194,14 @@ pd_values pd_call_layer(const pd_call *caller, pd_layer *layer, pd_item argument
         push_items(call.job, &call.keywords, layer->config);
     call.job->subject = layer->subject;
     call.builder->label = layer->name;
+    pd_check_nodes(call.job, ++keras->call_count, "calls of layers");
     call.is_training = pd_as_flag(pd_option(&call, "training"), false) || (caller && caller->is_training);
 
+    /* Sharing can nest calls more deeply than the file nests layers. The last level may be an activation. */
+    pd_check_nesting(call.job, keras->depth > 0 ? keras->depth - 1 : 0, "models");
+    keras->depth++;
     const pd_values outputs = collect_outputs(&call, call.type->convert(&call));
+    keras->depth--;
     refuse_unread_arguments(&call);
     if (caller) {
         call.job->subject = caller->layer->subject;

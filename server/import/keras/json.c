@@ -2,16 +2,16 @@
 #include <json.h>
 #include <stdlib.h>
 
+#include "common/text.h"
 #include "import/keras/item.h"
 
-/* Each nested model takes three levels. */
-enum { MAX_DEPTH = 128 };
+enum { LEVELS_PER_MODEL = 3, SPARE_LEVELS = 32 };
 
 static pd_item convert(pd_job *job, json_object *json, const char *key);
 
 static const char *copy_text(pd_job *job, const char *text, size_t size)
 {
-    if (!pd_is_text(job, text, size))
+    if (!pd_text_is_valid(text, size))
         pd_refuse(job, "its configuration holds a name that is not UTF-8 text; the file is damaged");
     return pd_copy(job, text, size);
 }
@@ -80,7 +80,8 @@ static void release(void *json)
 
 pd_item *pd_parse_json(pd_job *job, pd_bytes json)
 {
-    json_tokener *tokener = json.size < INT32_MAX ? json_tokener_new_ex(MAX_DEPTH) : NULL;
+    const int depth = (int)job->limits->max_nesting * LEVELS_PER_MODEL + SPARE_LEVELS;
+    json_tokener *tokener = json.size < INT32_MAX ? json_tokener_new_ex(depth) : NULL;
 
     if (!tokener)
         pd_refuse(job, "its configuration is too large");
@@ -88,6 +89,8 @@ pd_item *pd_parse_json(pd_job *job, pd_bytes json)
     const enum json_tokener_error failure = json_tokener_get_error(tokener);
     json_tokener_free(tokener);
     pd_defer(job, release, root);
+    if (failure == json_tokener_error_depth)
+        pd_check_nesting(job, SIZE_MAX, "models or values");
     if (failure != json_tokener_success)
         pd_refuse(job, "its configuration cannot be read as JSON: %s",
                   failure == json_tokener_continue ? "it is truncated" : json_tokener_error_desc(failure));

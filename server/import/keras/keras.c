@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "common/text.h"
 #include "import/graph/export.h"
 #include "import/keras/model.h"
 #include "import/keras/weights.h"
@@ -67,7 +68,7 @@ static Onnx__ModelProto *convert(pd_layer *model)
     const pd_values inputs = add_inputs(model), outputs = pd_apply_layer(NULL, model, inputs);
     keras->job->subject = NULL;
     if (PD_MAX(inputs.count, outputs.count) + keras->states_in.count > PD_MAX_PORTS)
-        pd_refuse(keras->job, "it has more than the limit of %d inputs or outputs", PD_MAX_PORTS);
+        pd_refuse(keras->job, "it has more than the limit of %d inputs or outputs" PD_RAISE_PORTS, PD_MAX_PORTS);
     for (size_t i = 0; i < outputs.count; i++)
         pd_add_output(outputs.at[i], pd_model_output_name(model, i));
 
@@ -100,7 +101,7 @@ Onnx__ModelProto *pd_keras_from_hdf5(pd_job *job, pd_bytes file)
 
     const pd_bytes json = {(uint8_t *)config.at[0], strlen(config.at[0])};
     pd_layer *model = read_model(
-        job, json, version.count && pd_is_text(job, version.at[0], strlen(version.at[0])) ? version.at[0] : "", false);
+        job, json, version.count && pd_text_is_valid(version.at[0], strlen(version.at[0])) ? version.at[0] : "", false);
     pd_load_weights_in_order(model, hdf5);
     return convert(model);
 }

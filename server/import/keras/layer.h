@@ -24,6 +24,7 @@ typedef struct {
     bool is_standalone;              /* Keras 2 from before it became a part of TensorFlow */
     int64_t batch, saved_batch;      /* the batch's symbol; the size that the file fixes it at, or PD_FREE */
     bool is_archive;                 /* and not an .h5 file */
+    size_t depth, call_count;        /* the calls of layers under way, and so far */
     pd_map layers;                   /* those read so far, to recognise shared ones */
     pd_values states_in, states_out; /* of stateful layers */
 } pd_keras;

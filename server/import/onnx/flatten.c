@@ -76,8 +76,7 @@ static pd_map flatten_initializers(flattener *f, Onnx__GraphProto *graph)
 
 static void flatten_graph(flattener *f, Onnx__GraphProto *graph)
 {
-    if (++f->depth > PD_MAX_NESTING)
-        pd_refuse(f->job, "it is nested more deeply than the limit of %d levels", PD_MAX_NESTING);
+    pd_check_nesting(f->job, ++f->depth, "graphs");
 
     const pd_map initializers = flatten_initializers(f, graph);
     size_t kept = 0;

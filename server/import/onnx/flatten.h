@@ -5,7 +5,7 @@
  * - no input is also an initializer;
  * - there are no functions, and the default domain is spelled "";
  * - nodes are in topological order, and each name is defined once in its graph;
- * - names are UTF-8, and graphs nest at most PD_MAX_NESTING deep. */
+ * - names are UTF-8, and graphs keep to the limits on nodes and nesting. */
 #ifndef PD_IMPORT_FLATTEN_H
 #define PD_IMPORT_FLATTEN_H
 

@@ -7,9 +7,6 @@
 
 #define COPY(job, message) pd_copy(job, message, sizeof *(message))
 
-/* A few nested functions can stand for more nodes than there is time to copy. */
-enum { MAX_NODES = 1 << 20 };
-
 typedef struct {
     pd_job *job;
     pd_map functions;
@@ -107,8 +104,7 @@ static Onnx__NodeProto *copy_node(inliner *in, const scope *s, const Onnx__NodeP
 {
     Onnx__NodeProto *copy = COPY(in->job, node);
 
-    if (++in->node_count > MAX_NODES)
-        pd_refuse(in->job, "its functions expand to more than the limit of %d nodes", MAX_NODES);
+    pd_check_nodes(in->job, ++in->node_count, "nodes once its functions are inlined");
     if (*node->name)
         copy->name = pd_format(in->job, "%s%s", s->prefix, node->name);
     copy->input = rename_values(in, s, node->input, node->n_input);
@@ -154,9 +150,7 @@ static void inline_call(inliner *in, const Onnx__NodeProto *call, const Onnx__Fu
 
 static void copy_nodes(inliner *in, const scope *s, Onnx__NodeProto *const *nodes, size_t count, Onnx__GraphProto *into)
 {
-    if (++in->depth > PD_MAX_NESTING)
-        pd_refuse(in->job, "its functions call themselves, or nest more deeply than the limit of %d levels",
-                  PD_MAX_NESTING);
+    pd_check_nesting(in->job, ++in->depth, "functions call themselves, or");
     for (size_t i = 0; i < count; i++) {
         Onnx__NodeProto *node = copy_node(in, s, nodes[i]);
         const char *callee = signature(in->job, node->domain, node->op_type, pd_node_overload(in->job, node));

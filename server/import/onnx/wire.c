@@ -1,10 +1,13 @@
 #include "import/onnx/wire.h"
 
+#include "common/text.h"
+
 enum {
     NODE_OVERLOAD = 8,
     FUNCTION_DEFAULT = 11,
     FUNCTION_OVERLOAD = 13,
-    MAX_DEPTH = 3 * PD_MAX_NESTING + 16, /* a graph, its node and that one's attribute are three messages */
+    MESSAGES_PER_LEVEL = 3, /* a graph, its node and that one's attribute */
+    SPARE_MESSAGES = 16,
 };
 
 typedef struct {
@@ -58,6 +61,7 @@ static pd_wire_verdict take_field(pd_bytes *rest, field *f)
 
 typedef struct {
     pd_job *job;
+    size_t node_count;
     const char *bad_text; /* the first field that should be text and is not */
 } scan;
 
@@ -75,15 +79,15 @@ static bool check_field(scan *s, const ProtobufCMessageDescriptor *type, const f
         return false;
     if (known->type == PROTOBUF_C_TYPE_MESSAGE)
         return check_message(s, known->descriptor, f->payload, depth + 1) == PD_WIRE_SOUND;
-    if (!s->bad_text && !pd_same(known->name, "doc_string") && !pd_is_text(s->job, f->payload.data, f->payload.size))
+    if (!s->bad_text && !pd_same(known->name, "doc_string") && !pd_text_is_valid(f->payload.data, f->payload.size))
         s->bad_text = pd_format(s->job, "%s.%s", type->short_name, known->name);
     return true;
 }
 
 static pd_wire_verdict check_message(scan *s, const ProtobufCMessageDescriptor *type, pd_bytes rest, size_t depth)
 {
-    if (depth > MAX_DEPTH)
-        pd_refuse(s->job, "it is nested more deeply than the limit of %d levels", PD_MAX_NESTING);
+    pd_check_nesting(s->job, (depth - PD_MIN(depth, SPARE_MESSAGES)) / MESSAGES_PER_LEVEL, "graphs or types");
+    pd_check_nodes(s->job, s->node_count += type == &onnx__node_proto__descriptor, "nodes");
     while (rest.size > 0) {
         field f;
         const pd_wire_verdict verdict = take_field(&rest, &f);

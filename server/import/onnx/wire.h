@@ -6,9 +6,6 @@
 
 #include "import/job.h"
 
-/* Graphs inside graphs, and functions inside functions. */
-enum { PD_MAX_NESTING = 32 };
-
 typedef enum { PD_WIRE_SOUND, PD_WIRE_TRUNCATED, PD_WIRE_MALFORMED } pd_wire_verdict;
 
 /* Whether the bytes are a ModelProto. Refuses one that is nested too deeply for
