@@ -8,3 +8,7 @@ function(pd_add_fuzzer name)
   endif()
   target_link_libraries(fuzz_${name} PRIVATE ${ARGN})
 endfunction()
+
+add_subdirectory(model)
+pd_add_fuzzer(onnx pd_fuzz_model)
+pd_add_fuzzer(keras pd_fuzz_model)
