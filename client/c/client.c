@@ -104,8 +104,8 @@ bool pd_client_should_retry(pd_client *client, pd_patience *patience, pd_error *
     return pd_link_await(&client->link, &(pd_slot){.state = PD_AWAITED}, patience, err);
 }
 
-static Pd__Wire__Reply *ask_once(pd_client *client, const Pd__Wire__Request *request, pd_span data,
-                                 Pd__Wire__Reply__KindCase expected, pd_patience *patience, pd_error *err)
+Pd__Wire__Reply *pd_client_ask_once(pd_client *client, const Pd__Wire__Request *request, pd_span data,
+                                    Pd__Wire__Reply__KindCase expected, pd_patience *patience, pd_error *err)
 {
     return pd_client_connect(client, patience, err) ? exchange(&client->link, request, data, expected, patience, err)
                                                     : NULL;
@@ -118,7 +118,7 @@ Pd__Wire__Reply *pd_client_ask(pd_client *client, const Pd__Wire__Request *reque
     Pd__Wire__Reply *reply;
 
     do
-        reply = ask_once(client, request, data, expected, &patience, err);
+        reply = pd_client_ask_once(client, request, data, expected, &patience, err);
     while (!reply && pd_client_should_retry(client, &patience, err));
     return reply;
 }

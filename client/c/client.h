@@ -35,6 +35,10 @@ bool pd_client_should_retry(pd_client *client, pd_patience *patience, pd_error *
 Pd__Wire__Reply *pd_client_ask(pd_client *client, const Pd__Wire__Request *request, pd_span data,
                                Pd__Wire__Reply__KindCase expected, pd_error *err);
 
+/* The same, with no second try. */
+Pd__Wire__Reply *pd_client_ask_once(pd_client *client, const Pd__Wire__Request *request, pd_span data,
+                                    Pd__Wire__Reply__KindCase expected, pd_patience *patience, pd_error *err);
+
 bool pd_message_pack(const ProtobufCMessage *message, pd_buffer *packed, pd_error *err);
 
 /* Copies a list out of its message, into the arena. */

@@ -290,7 +290,8 @@ typedef struct {
     size_t probe_input_count, probe_output_count;
 } pd_update;
 
-/* Returns once every later request gets the new version. Valid until the next call on this client. */
+/* Returns once every later request gets the new version. Valid until the next call on this client.
+ * An update with neither `file` nor `graph` is never sent again, since a restart loses what it builds on. */
 const pd_model_info *pd_publish(pd_client *client, const char *name, const pd_update *update, pd_error *err);
 
 bool pd_unload(pd_client *client, const char *name, pd_error *err);

@@ -67,6 +67,15 @@ static bool pack_update(const pd_update *update, pd_arena *arena, pd_buffer *pac
     return true;
 }
 
+/* A daemon that has restarted has lost the version that a mere part was meant for. */
+static Pd__Wire__Reply *send_update(pd_client *client, const Pd__Wire__Request *request, const pd_update *update,
+                                    pd_span packed, pd_error *err)
+{
+    if (update->file || update->graph)
+        return pd_client_ask(client, request, packed, PD__WIRE__REPLY__KIND_MODELS, err);
+    return pd_client_ask_once(client, request, packed, PD__WIRE__REPLY__KIND_MODELS, &(pd_patience){0}, err);
+}
+
 const pd_model_info *pd_publish(pd_client *client, const char *name, const pd_update *update, pd_error *err)
 {
     Pd__Wire__Publish publish = PD__WIRE__PUBLISH__INIT;
@@ -77,7 +86,7 @@ const pd_model_info *pd_publish(pd_client *client, const char *name, const pd_up
 
     publish.model = (char *)name;
     if (pack_update(update, &arena, &packed, err))
-        reply = pd_client_ask(client, &request, pd_buffer_span(&packed), PD__WIRE__REPLY__KIND_MODELS, err);
+        reply = send_update(client, &request, update, pd_buffer_span(&packed), err);
     pd_arena_free(&arena);
     free(packed.data);
     pd_arena_free(&client->scratch);

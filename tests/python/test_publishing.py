@@ -90,3 +90,16 @@ def test_a_restart_that_loses_a_published_version_is_an_error(files, start_daemo
     learner.publish(files["linear"])
     learner.publish(initializers={"w": 3 * W})
     assert_same(actor.predict(X), 3 * Y)
+
+
+@pytest.mark.parametrize(("has_published", "error"), [(True, predictd.ModelError), (False, predictd.UnavailableError)])
+def test_a_part_published_by_name_is_not_applied_to_a_restarted_daemon(files, start_daemon, has_published, error):
+    daemon = start_daemon(files["linear"])
+    client = predictd.connect(daemon.shm)
+    if has_published:
+        client.publish("linear", initializers={"w": 2 * W})
+    daemon.kill()
+    start_daemon(files["linear"], path=daemon.path)
+    with pytest.raises(error):
+        client.publish("linear", initializers={"w": 3 * W})
+    assert_same(client.model().predict(X), Y)

@@ -43,7 +43,7 @@ class Client:
 
     def publish(self, name: str, source: Any = None, **options: Any) -> "Model":
         """Adds a model, or swaps in a new version of one, and opens it. The arguments are Model.publish()'s."""
-        model = Model(self, name)
+        model = Model(self, name, self._publisher(name).identity if source is None else b"")
         model.publish(source, **options)
         return model
 

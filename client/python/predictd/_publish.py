@@ -42,6 +42,7 @@ class Publisher:
         self._lock, self._lock_owner = threading.RLock(), os.getpid()
         self._hints = Hints()
         self._layout: Layout | None = None
+        self.identity = b""  # of the version that it last published
         self._graph = 0  # that the layout belongs to
         self._sb3_agent: Agent | None = None  # if the layout is a Stable-Baselines3 model's
 
@@ -65,7 +66,9 @@ class Publisher:
 
     def _send(self, file: bytes | None, weights: Weights, graph: int, agent: Agent | None) -> Published:
         values, inputs, outputs = weights
-        return Published(*self.pool.publish(self._name, file, values, graph, pack_agent(agent), inputs, outputs))
+        sent = Published(*self.pool.publish(self._name, file, values, graph, pack_agent(agent), inputs, outputs))
+        self.identity = sent.identity
+        return sent
 
     def _publish_file(
         self, source: Any, hints: Hints, agent: Agent | None, initializers: Mapping[str, Any]
