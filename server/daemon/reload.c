@@ -34,6 +34,7 @@ static void finish(pd_reloader *reloader, const pd_error *failure)
         pd_log(PD_LOG_ERROR, "the reload failed, so the models and the settings stay as they were");
     else
         pd_log(PD_LOG_INFO, "reloaded");
+    pd_outcomes_count(&reloader->registry->reloads, !failure);
     pd_service_report_ready(reloader->service, failure);
     pd_settings_free(reloader->pending);
     reloader->pending = NULL;

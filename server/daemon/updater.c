@@ -32,6 +32,7 @@ static void conclude_change(pd_updater *updater, bool ok)
 {
     const pd_change *change = updater->changing;
 
+    pd_outcomes_count(&updater->registry->publishes, ok);
     if (ok) {
         updater->settled.open = on_settled;
         pd_registry_when_settled(updater->registry, &updater->settled);

@@ -1,6 +1,7 @@
 """Reloading on request: which settings it applies, and the folder of models."""
 
 import shutil
+import subprocess
 
 import numpy as np
 import pytest
@@ -129,3 +130,12 @@ def test_reloading_takes_the_right_to_publish(site):
     with Client(site.daemon.tcp) as client, pytest.raises(Refused) as refusal:
         client.ask(reload={})
     assert refusal.value.code == "DENIED"
+
+
+def test_predictctl_reload_fails_with_the_cause(build, site):
+    command = [build / "bin/predictctl", "reload", "--address", site.daemon.unix]
+    subprocess.run(command, check=True)
+    site.write("max_plan: 3")
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert 'did you mean "max_plans"' in done.stderr

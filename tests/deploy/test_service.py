@@ -51,7 +51,7 @@ def test_a_bad_model_is_never_reported_ready(manager, tmp_path):
 
 def test_a_reload_is_reported_with_its_outcome(manager, tiny, tmp_path):
     config = tmp_path / "two\nREADY=0.yaml"
-    config.write_text("")
+    config.write_text("{}")
     manager.listen_on_path()
     manager.start("--config", config, tiny.file)
     manager.hear_of("READY")
@@ -65,7 +65,7 @@ def test_a_reload_is_reported_with_its_outcome(manager, tiny, tmp_path):
         return notice["STATUS"]
 
     assert 'unknown key "wokers"' in reload("wokers: 1")
-    assert reload("") == "Serving"
+    assert reload("{}") == "Serving"
 
 
 def test_stopping_asks_for_the_time_to_drain(manager, tiny):
@@ -147,7 +147,7 @@ def test_a_reload_cannot_take_the_token_from_a_port_beyond_loopback(manager, tin
     manager.start("--config", config, tiny.file)
     manager.hear_of("READY")
 
-    config.write_text("")
+    config.write_text("{}")
     manager.process.send_signal(signal.SIGHUP)
     assert "needs a token" in manager.hear_of("READY")["STATUS"]
     with Client(address) as client, pytest.raises(Refused, match="token"):
