@@ -170,8 +170,7 @@ static bool sleep_until_ready(pd_link *link, bool wants_room, uint64_t longest_n
     const struct timespec timeout = pd_timespec(longest_ns);
     int ready = 0;
 
-    if (!channel->rings ||
-        (pd_ring_await_data(&channel->reader) && (!wants_room || pd_ring_await_room(&channel->writer))))
+    if (!channel->rings || pd_channel_await(channel, true, wants_room))
         ready = ppoll(&socket, 1, &timeout, NULL);
 
     bool interrupted = ready < 0 && errno == EINTR;
@@ -349,7 +348,7 @@ bool pd_link_may_sleep(pd_link *link)
     pd_link_poll(link);
     if (link->channel.fd < 0 || link->tickets.ready || link->unsent.size > 0)
         return false;
-    return !link->channel.rings || pd_ring_await_data(&link->channel.reader);
+    return !link->channel.rings || pd_channel_await(&link->channel, true, false);
 }
 
 void pd_link_woke(pd_link *link)
