@@ -65,12 +65,19 @@ models:
 # max_connections: 16384
 # max_frame_mb: 256         # one request or reply
 # max_queued_mb: 1024       # requests and replies held by one worker
-# max_model_mb: 4096        # a model's weights, and its tensors for one sample
 # max_plans: 64             # compiled shapes kept for one model on one worker
 # max_episodes: 65536
 # max_episode_mb: 1024      # the state of all episodes
 # auth_timeout_ms: 5000     # a client that has not given its token by then is dropped
-# import_timeout_ms: 120000 # reading one model file
 # sequence_idle_ms: 300000  # a sequence of HTTP requests ends after this long without a step
 # stall_timeout_ms: 10000   # a client that holds 16 MiB, unread or half sent, is dropped after this
 # drain_timeout_ms: 10000   # finishing accepted requests after SIGTERM
+
+# max_model_mb: 4096        # a model's weights, and its tensors for one sample
+# max_import_mb: 8192       # memory for reading one model file
+# import_timeout_ms: 120000 # and the time for it
+# max_unpacked_mb: 2048     # what a .keras archive unpacks to
+# max_nodes: 1000000        # operators or layers in one model
+# max_nesting: 32           # subgraphs, functions or models inside one another
+# max_loop_trips: 1000000   # of a loop, and those inside it, in one sample
+# max_constants_ms: 10000   # the estimated time to compute a model's constants

@@ -51,16 +51,13 @@ static pd_provenance provenance_of(const char *file)
 
 pd_import_limits pd_import_limits_of(const pd_settings *settings)
 {
-    pd_model_limits limits = pd_default_model_limits;
-
-    limits.import_timeout_ms = settings->import_timeout_ms;
-    return limits;
+    return settings->model_limits;
 }
 
 pd_engine_options pd_engine_options_of(const pd_settings *settings, const pd_model_settings *model)
 {
-    return (pd_engine_options){(pd_math)model->math, (pd_isa)settings->isa, model->assume_rows,
-                               settings->max_model_mb * PD_MIB};
+    return pd_engine_limited((pd_engine_options){(pd_math)model->math, (pd_isa)settings->isa, model->assume_rows},
+                             &settings->model_limits);
 }
 
 pd_batching pd_batching_of(const pd_model_settings *model)
@@ -88,7 +85,9 @@ static pd_model_version *remake_present(const pd_load *load, pd_version_source s
 
 static bool make_version(pd_load *load, const pd_version_source *source)
 {
-    const uint64_t options[] = {load->model->math, load->model->assume_rows};
+    const uint64_t options[] = {
+        load->model->math,          load->model->assume_rows,   source->options.memory_limit,
+        source->options.loop_limit, source->options.node_limit, source->options.folding_limit_ms};
 
     load->listing = (pd_listing){
         .file = pd_hash(source->onnx.data, source->onnx.size, 0),
@@ -107,14 +106,14 @@ static bool make_version(pd_load *load, const pd_version_source *source)
 static void load_one(uv_work_t *work)
 {
     pd_load *load = PD_CONTAINER(work, pd_load, work);
-    const pd_import_limits limits = pd_import_limits_of(load->loading->settings);
+    const pd_model_limits *limits = &load->loading->settings->model_limits;
     pd_version_source source = {
         .options = pd_engine_options_of(load->loading->settings, load->model),
         .provenance = provenance_of(load->model->file),
         .predecessor = load->known ? load->known->version : NULL,
     };
 
-    load->ok = pd_import_file(load->model->file, &limits, &source.onnx, &load->failure) &&
+    load->ok = pd_import_file(load->model->file, limits, &source.onnx, &load->failure) &&
                pd_agent_pack(load->model->agent, &source.agent, &load->failure) && make_version(load, &source);
     free(source.onnx.data);
     free(source.agent.data);

@@ -121,6 +121,8 @@ static const char *const booleans[] = {"false", "true", NULL};
 #define MODEL(member) .name = #member, .offset = offsetof(pd_model_settings, member), .is_per_model = true
 #define NUMBER(low, high) .parse = parse_number, .placeholder = "N", .least = (low), .most = (high)
 #define PATH(kind) .is_path = true, .placeholder = (kind)
+#define MODEL_LIMIT(key, flag, usual, most, text) \
+    {#key, offsetof(pd_settings, model_limits.key), NUMBER(1, most), .initial = #usual, .help = (text)},
 #define CHOICE(names) .parse = parse_choice, .placeholder = "WORD", .choices = (names)
 
 enum { DAY_MS = 24 * 3600 * 1000, TIB_IN_MB = 1 << 20 };
@@ -156,20 +158,17 @@ const pd_key pd_keys[] = {
     {DAEMON(max_frame_mb), NUMBER(1, 2046), .initial = "256", .help = "The size of one request or reply"},
     {DAEMON(max_queued_mb), NUMBER(1, TIB_IN_MB), .initial = "1024",
      .help = "Memory for requests and replies on one worker"},
-    {DAEMON(max_model_mb), NUMBER(1, TIB_IN_MB), .initial = "4096",
-     .help = "Memory for a model's weights, and for its tensors in one sample"},
     {DAEMON(max_plans), NUMBER(2, 65536), .initial = "64", .help = "Compiled shapes kept for one model on one worker"},
     {DAEMON(max_episodes), NUMBER(0, 1 << 24), .initial = "65536", .help = "Open episodes"},
     {DAEMON(max_episode_mb), NUMBER(0, TIB_IN_MB), .initial = "1024", .help = "Memory for all episodes"},
     {DAEMON(auth_timeout_ms), NUMBER(1, DAY_MS), .initial = "5000", .help = "The time for a client to give its token"},
-    {DAEMON(import_timeout_ms), NUMBER(1, DAY_MS), .initial = "120000", .help = "The time to read one model file"},
     {DAEMON(stall_timeout_ms), NUMBER(1, DAY_MS), .initial = "10000",
      .help = "Drop a client that holds 16 MiB, unread or half sent, for this long"},
     {DAEMON(sequence_idle_ms), NUMBER(1, 365 * (uint64_t)DAY_MS), .initial = "300000",
      .help = "End a sequence of HTTP requests that has had no step for this long"},
     {DAEMON(drain_timeout_ms), NUMBER(0, DAY_MS), .initial = "10000",
      .help = "The time to finish accepted requests when stopping"},
-};
+    PD_MODEL_LIMITS(MODEL_LIMIT)};
 
 const size_t pd_key_count = PD_COUNT(pd_keys);
 

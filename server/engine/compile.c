@@ -212,7 +212,8 @@ static pd_plan *compile(pd_network *network, const pd_shape shapes[], pd_error *
     if (inputs_have_rows(&network->signature, shapes, &a.why_whole)) {
         bool ok = trace(&a, network, shapes, err);
 
-        if (shapes[0].dims[0] == 1 || (ok ? a.why_whole.code == PD_OK : a.compiler.is_batch_fixed))
+        if (shapes[0].dims[0] == 1 ||
+            (ok ? a.why_whole.code == PD_OK : a.compiler.is_batch_fixed || err->code == PD_SYSTEM))
             return end_attempt(&a, ok && finish(&a));
         if (!ok)
             pd_fail(&a.why_whole, PD_BAD_INPUT, "one row alone is refused: %s", err->message);

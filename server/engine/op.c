@@ -121,6 +121,15 @@ size_t pd_shape_span(const pd_shape *shape, size_t from, size_t to)
     return span;
 }
 
+pd_shape pd_column_shape(int64_t size, size_t rank)
+{
+    pd_shape shape = {rank, {size}};
+
+    for (size_t axis = 1; axis < PD_MAX_RANK; axis++)
+        shape.dims[axis] = 1;
+    return shape;
+}
+
 bool pd_output(pd_node *node, size_t output, pd_dtype dtype, const pd_shape *shape)
 {
     pd_value *value = pd_value_create(node->graph->compiler, dtype, shape);

@@ -153,6 +153,9 @@ bool pd_broadcast(pd_node *node, pd_shape *shape, const pd_shape *other);
 /* The product of dimensions [from, to). */
 size_t pd_shape_span(const pd_shape *shape, size_t from, size_t to);
 
+/* [size, 1, 1, ...], which broadcasts along the axes after its first. */
+pd_shape pd_column_shape(int64_t size, size_t rank);
+
 #define PD_SHAPE(...) ((pd_shape){PD_COUNT(((int64_t[]){__VA_ARGS__})), {__VA_ARGS__}})
 
 /* ---- Attributes and constant inputs ----

@@ -10,21 +10,59 @@
 #include <unistd.h>
 
 #include "common/file.h"
+#include "import/foreign.h"
+
+enum { LARGEST_PLACEHOLDER = 1024 }; /* by Git LFS's specification */
+
+typedef struct pd_read_file {
+    struct pd_read_file *next;
+    const char *path;
+    struct stat status;
+} read_file;
+
+static bool is_same_version(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino && a->st_size == b->st_size &&
+           a->st_mtim.tv_sec == b->st_mtim.tv_sec && a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
+}
+
+static void remember(pd_job *job, const char *path, const struct stat *status)
+{
+    if (!job->files || !is_same_version(&job->files->status, status))
+        job->files = PD_NEW(job, read_file, job->files, path, *status);
+}
+
+void pd_check_files_unchanged(pd_job *job)
+{
+    struct stat now;
+
+    for (const read_file *file = job->files && job->files->next ? job->files : NULL; file; file = file->next)
+        if (stat(file->path, &now) != 0 || !is_same_version(&file->status, &now))
+            pd_refuse(job, "\"%s\" changed while the model's files were being read; try again", file->path);
+}
 
 pd_bytes pd_read_model(pd_job *job, const char *path)
 {
     const int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;
+    struct stat before = {0}, after = {0};
     pd_bytes contents;
     pd_error cause;
 
     if (fd < 0)
         pd_refuse(job, "cannot open it: %s", strerror(errno));
+    fstat(fd, &before);
     const bool ok = pd_file_read_fd(fd, job->arena.limit, &contents, &cause);
+    fstat(fd, &after);
     if (path)
         close(fd);
     if (!ok)
-        pd_refuse(job, "%s", cause.message);
+        pd_refuse(job, "%s%s", cause.message, cause.code == PD_BAD_INPUT ? "; raise max_import_mb" : "");
     pd_defer(job, free, contents.data);
+    if (S_ISREG(before.st_mode) && !is_same_version(&before, &after))
+        pd_refuse(job, "it changed while it was being read; write a model under another name, and then rename it");
+    if (path && S_ISREG(before.st_mode))
+        remember(job, path, &before);
+    pd_refuse_placeholder(job, contents, "it");
     return contents;
 }
 
@@ -84,6 +122,7 @@ static size_t size_of(pd_job *job, const char *path, const char *name)
 
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         pd_refuse(job, "\"%s\" is not a regular file", name);
+    remember(job, path, &status);
     return (size_t)status.st_size;
 }
 
@@ -99,6 +138,15 @@ static bool read_range(const char *path, size_t offset, pd_bytes range)
     return ok;
 }
 
+static void refuse_placeholder(pd_job *job, const char *path, const char *name, size_t file_size)
+{
+    uint8_t text[LARGEST_PLACEHOLDER];
+    const pd_bytes start = {text, file_size};
+
+    if (file_size <= sizeof text && read_range(path, 0, start))
+        pd_refuse_placeholder(job, start, pd_format(job, "\"%s\"", name));
+}
+
 pd_bytes pd_read_beside(pd_job *job, const char *model_path, const char *name, size_t offset, size_t size)
 {
     if (name[0] == '/' || strstr(pd_format(job, "/%s/", name), "/../"))
@@ -106,6 +154,7 @@ pd_bytes pd_read_beside(pd_job *job, const char *model_path, const char *name, s
 
     const char *path = locate(job, model_path, name);
     const size_t file_size = size_of(job, path, name);
+    refuse_placeholder(job, path, name, file_size);
     if (size == PD_TO_THE_END)
         size = file_size - PD_MIN(offset, file_size);
     if (offset > file_size || size > file_size - offset)

@@ -58,11 +58,17 @@ void pd_check_nesting(pd_job *job, size_t levels, const char *what)
                   job->limits->max_nesting);
 }
 
+noreturn void pd_refuse_for_memory(pd_job *job)
+{
+    pd_refuse(job, "reading it ran out of memory; free some, or raise max_import_mb from %" PRIu64,
+              job->limits->max_import_mb);
+}
+
 /* The arena has left its reason in job->err. */
-static noreturn void refuse_for_memory(pd_job *job)
+static noreturn void refuse_as_arena_did(pd_job *job)
 {
     if (job->err->code == PD_SYSTEM)
-        pd_refuse(job, "memory ran out while reading it; max_import_mb is %" PRIu64, job->limits->max_import_mb);
+        pd_refuse_for_memory(job);
     pd_refuse(job, "reading it needs more than the memory limit of %" PRIu64 " MiB; raise max_import_mb",
               job->limits->max_import_mb);
 }
@@ -73,7 +79,7 @@ void pd_defer(pd_job *job, void (*release)(void *resource), void *resource)
 
     if (!cleanup) {
         release(resource);
-        refuse_for_memory(job);
+        refuse_as_arena_did(job);
     }
     *cleanup = (pd_cleanup){job->cleanups, release, resource};
     job->cleanups = cleanup;
@@ -84,7 +90,7 @@ void *pd_alloc(pd_job *job, size_t count, size_t size)
     void *memory = pd_arena_alloc(&job->arena, count, size, job->err);
 
     if (!memory)
-        refuse_for_memory(job);
+        refuse_as_arena_did(job);
     return memory;
 }
 

@@ -23,6 +23,7 @@ typedef struct {
     const pd_model_limits *limits;
     pd_arena arena;
     pd_cleanup *cleanups;
+    struct pd_read_file *files; /* see folder.h */
     pd_error *err;
     jmp_buf refusal;
 } pd_job;
@@ -31,6 +32,9 @@ typedef struct {
 bool pd_job_run(const pd_model_limits *limits, void (*work)(pd_job *job, void *context), void *context, pd_error *err);
 
 noreturn void pd_refuse(pd_job *job, const char *format, ...) PD_PRINTF(2);
+
+/* For an allocation that failed outside the job's arena. */
+noreturn void pd_refuse_for_memory(pd_job *job);
 
 /* These refuse a count that is past its limit. `what` is plural, such as "functions". */
 void pd_check_nodes(pd_job *job, size_t count, const char *what);

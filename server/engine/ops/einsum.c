@@ -7,7 +7,7 @@
 /* A label is a letter, in ASCII order, or one of the axes that "..." stands for, counted from the right. */
 enum { LETTERS = 52, LABELS = LETTERS + PD_MAX_RANK };
 
-typedef uint64_t label_set;
+typedef __uint128_t label_set;
 
 typedef struct {
     size_t rank;

@@ -9,7 +9,8 @@ static bool read_sizes(pd_node *node, pd_shape *sizes)
     if (!pd_input_ints(node, 1, &ints))
         return false;
     if (ints.count > PD_MAX_RANK)
-        return pd_refuse(node, "its output would have %zu axes, and the limit is %d", ints.count, PD_MAX_RANK);
+        return pd_refuse(node, "its output would have %zu axes, and the limit is %d" PD_RAISE_RANK, ints.count,
+                         PD_MAX_RANK);
     *sizes = (pd_shape){ints.count};
     for (size_t axis = 0; axis < ints.count; axis++) {
         if (ints.at[axis] < 0)

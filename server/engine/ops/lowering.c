@@ -9,7 +9,8 @@ pd_around pd_around_axis(const pd_shape *shape, size_t axis)
 bool pd_append_dims(pd_node *node, pd_shape *shape, const int64_t *dims, size_t count)
 {
     if (count > PD_MAX_RANK - shape->rank)
-        return pd_refuse(node, "it needs a tensor of %zu axes; the limit is %d", shape->rank + count, PD_MAX_RANK);
+        return pd_refuse(node, "it needs a tensor of %zu axes, and the limit is %d" PD_RAISE_RANK, shape->rank + count,
+                         PD_MAX_RANK);
     for (size_t i = 0; i < count; i++)
         shape->dims[shape->rank++] = dims[i];
     return true;
@@ -99,7 +100,7 @@ pd_value *pd_constant_of(pd_node *node, pd_dtype dtype, int64_t value)
 
 pd_value *pd_count_up(pd_node *node, int64_t count, size_t trailing_axes)
 {
-    pd_shape shape = {1 + trailing_axes, {count, 1, 1, 1, 1, 1, 1, 1}};
+    pd_shape shape = pd_column_shape(count, 1 + trailing_axes);
     pd_value *range = PD_EMIT(node, "Range", pd_constant_of(node, PD_INT64, 0), pd_constant_of(node, PD_INT64, count),
                               pd_constant_of(node, PD_INT64, 1));
 

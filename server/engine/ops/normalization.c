@@ -128,7 +128,7 @@ static bool compile_layer(pd_node *node)
 static pd_value *per_channel(pd_node *node, size_t input)
 {
     const pd_shape *x = &node->inputs[0]->shape;
-    pd_shape shape = {x->rank > 1 ? x->rank - 1 : 1, {x->rank > 1 ? x->dims[1] : 1, 1, 1, 1, 1, 1, 1, 1}};
+    pd_shape shape = x->rank > 1 ? pd_column_shape(x->dims[1], x->rank - 1) : PD_SHAPE(1);
 
     return pd_require_shape(node, input, &PD_SHAPE(shape.dims[0])) ? pd_reshape(node, node->inputs[input], &shape)
                                                                    : NULL;
@@ -219,7 +219,7 @@ static pd_value *normalize_groups(pd_node *node, int64_t groups, pd_value *scale
     pd_value *x = node->inputs[0];
     size_t rank = x->shape.rank;
     int64_t perm[PD_MAX_RANK], batch = x->shape.dims[0];
-    pd_shape channels = {rank - 1, {x->shape.dims[1], 1, 1, 1, 1, 1, 1, 1}};
+    pd_shape channels = pd_column_shape(x->shape.dims[1], rank - 1);
 
     if (!x->count)
         return x;

@@ -1,5 +1,7 @@
 #include "engine/ops/packing.h"
 
+#include "common/hash.h"
+
 pd_matrix pd_plan_matrix(const pd_node *node, size_t depth, size_t columns, size_t rows, bool is_gathered)
 {
     return pd_matrix_plan(node->kernels, depth, columns,
@@ -9,11 +11,8 @@ pd_matrix pd_plan_matrix(const pd_node *node, size_t depth, size_t columns, size
 static uint64_t format_of(const pd_matrix *matrix, const pd_weight_layout *layout)
 {
     const uint64_t facts[] = {pd_matrix_format(matrix), matrix->columns, layout->depth_step, layout->first_column};
-    uint64_t hash = 0;
 
-    for (size_t i = 0; i < PD_COUNT(facts); i++)
-        hash = (hash + facts[i]) * 0x9E3779B97F4A7C15;
-    return hash;
+    return pd_hash(facts, sizeof facts, 0);
 }
 
 bool pd_pack_constants(pd_node *node, pd_value *weights, pd_value *bias, const pd_weight_layout *layout,

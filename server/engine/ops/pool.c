@@ -160,7 +160,7 @@ static bool plan_stretches(pd_node *node, pool_params *p)
         p->stretches[i] = list;
         p->steps[i] = p->image_size;
         p->image_size *= (size_t)axis->input;
-        node->flops *= (uint64_t)PD_MIN(axis->kernel, axis->input);
+        node->flops *= (uint64_t)PD_MAX(PD_MIN(axis->kernel, axis->input), 1);
     }
     node->sample_ns = node->flops / PD_MIN(p->channels, 16) + 20;
     return true;
@@ -190,7 +190,7 @@ static bool compile_pool_last(pd_node *node)
 
 typedef struct {
     pd_window window;
-    size_t planes, plane_size;
+    size_t planes, plane_size, window_ns;
     size_t index_steps[PD_WINDOW_RANK]; /* by storage_order */
 } argument_params;
 
@@ -217,18 +217,19 @@ static void search_window(const argument_params *p, const stretch window[], size
 }
 
 static int64_t *search_plane(const argument_params *p, stretch window[], size_t axis, const float *x, size_t start,
-                             int64_t *y)
+                             int64_t *y, pd_frame *frame)
 {
     maximum best = {0, -1};
 
     if (axis == PD_WINDOW_RANK) {
         search_window(p, window, 0, x, 0, start, &best);
         *y = best.index;
+        pd_worked(frame, p->window_ns);
         return y + 1;
     }
     for (int64_t output = 0; output < p->window.axes[axis].output; output++) {
         window[axis] = clip_window(&p->window.axes[axis], output, false);
-        y = search_plane(p, window, axis + 1, x, start, y);
+        y = search_plane(p, window, axis + 1, x, start, y, frame);
     }
     return y;
 }
@@ -243,8 +244,7 @@ static bool run_arguments(const pd_step *step, pd_frame *frame)
         for (size_t plane = 0; plane < p->planes; plane++) {
             const float *x = pd_in(step, frame, 0, sample);
 
-            y = search_plane(p, window, 0, x + plane * p->plane_size, plane * p->plane_size, y);
-            pd_worked(frame, 5 * p->plane_size + 10);
+            y = search_plane(p, window, 0, x + plane * p->plane_size, plane * p->plane_size, y, frame);
         }
     return true;
 }
@@ -261,14 +261,16 @@ static bool compile_arguments(pd_node *node)
         return false;
     p->planes = pd_shape_span(x, 0, 2);
     p->plane_size = 1;
+    p->window_ns = 5;
     for (size_t i = 0; i < PD_WINDOW_RANK; i++) {
         size_t axis = column_major ? i : PD_WINDOW_RANK - 1 - i;
 
         p->index_steps[axis] = p->plane_size;
         p->plane_size *= (size_t)p->window.axes[axis].input;
+        p->window_ns *= (size_t)PD_MAX(PD_MIN(p->window.axes[axis].kernel, p->window.axes[axis].input), 1);
     }
     node->run = run_arguments;
-    node->sample_ns = 5 * node->inputs[0]->count;
+    node->sample_ns = p->window_ns * pd_shape_count(&shape);
     return pd_output(node, 0, PD_INT64, &shape);
 }
 

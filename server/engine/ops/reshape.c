@@ -20,7 +20,7 @@ static bool compile_view(pd_node *node)
 pd_value *pd_reshape(pd_node *node, pd_value *x, const pd_shape *shape)
 {
     if (x && shape->rank > PD_MAX_RANK) {
-        pd_refuse(node, "a tensor would have %zu axes, and the limit is %d", shape->rank, PD_MAX_RANK);
+        pd_refuse(node, "a tensor would have %zu axes, and the limit is %d" PD_RAISE_RANK, shape->rank, PD_MAX_RANK);
         return NULL;
     }
     if (!x || pd_shape_equal(&x->shape, shape))
@@ -96,7 +96,8 @@ static bool compile_reshape(pd_node *node)
     if (!pd_input_ints(node, 1, &dims))
         return false;
     if (dims.count > PD_MAX_RANK)
-        return pd_refuse(node, "its output would have %zu axes, and the limit is %d", dims.count, PD_MAX_RANK);
+        return pd_refuse(node, "its output would have %zu axes, and the limit is %d" PD_RAISE_RANK, dims.count,
+                         PD_MAX_RANK);
     if (!resolve_shape(node, dims, &shape, &inferred) || !set_shape(node, &shape))
         return false;
     carry_reshape(node, dims, inferred);

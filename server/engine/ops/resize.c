@@ -210,7 +210,7 @@ static pd_value *extrapolate(pd_node *node, pd_value *y, size_t at, const resize
         is_inside[i] = x >= 0 && x <= (float)(axis->input - 1);
     }
 
-    pd_shape shape = {y->shape.rank - at, {axis->output, 1, 1, 1, 1, 1, 1, 1}};
+    pd_shape shape = pd_column_shape(axis->output, y->shape.rank - at);
     pd_value *outside = pd_constant_float(node, pd_attribute_float(node, "extrapolation_value", 0));
 
     return PD_EMIT(node, "Where", pd_constant(node, PD_BOOL, &shape, is_inside), y, pd_cast(node, outside, y->dtype));

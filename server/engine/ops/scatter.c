@@ -193,7 +193,7 @@ static bool compile_tensor_scatter(pd_node *node)
     if (!pd_axis(node, pd_attribute_int(node, "axis", -2), cache->shape.rank, &axis) || !check_cache_update(node, axis))
         return false;
 
-    pd_shape written = update->shape, column = {axis + 1, {written.dims[0], 1, 1, 1, 1, 1, 1, 1}};
+    pd_shape written = update->shape, column = pd_column_shape(written.dims[0], axis + 1);
     pd_value *steps = pd_count_up(node, written.dims[axis], 0);
 
     written.rank = axis + 1;

@@ -10,7 +10,11 @@ typedef struct {
 
 static cut cut_nothing(const pd_shape *shape)
 {
-    return (cut){.steps = {1, 1, 1, 1, 1, 1, 1, 1}, .shape = *shape};
+    cut whole = {.shape = *shape};
+
+    for (size_t axis = 0; axis < shape->rank; axis++)
+        whole.steps[axis] = 1;
+    return whole;
 }
 
 static pd_value *emit_cut(pd_node *node, pd_value *x, const cut *c)

@@ -31,7 +31,7 @@ typedef struct pd_item {
     bool is_read; /* of an argument: something has taken notice of it */
 } pd_item;
 
-pd_item *pd_parse_json(pd_job *job, pd_bytes json);
+pd_item *pd_parse_json(pd_job *job, pd_bytes saved);
 
 pd_item *pd_none(void);
 pd_item pd_tensor_item(pd_value *tensor);

@@ -78,8 +78,26 @@ static void release(void *json)
     json_object_put(json);
 }
 
-pd_item *pd_parse_json(pd_job *job, pd_bytes json)
+/* An editor may have added a byte-order mark, or saved it as UTF-16. */
+static pd_bytes decoded(pd_job *job, pd_bytes saved)
 {
+    pd_bytes text = {calloc(saved.size + 1, 1), saved.size};
+    pd_error cause;
+
+    if (!text.data)
+        pd_refuse_for_memory(job);
+    memcpy(text.data, saved.data, saved.size);
+
+    const bool ok = pd_text_decode(&text, &cause);
+    pd_defer(job, free, text.data);
+    if (!ok)
+        pd_refuse(job, "its configuration cannot be read: %s", cause.message);
+    return text;
+}
+
+pd_item *pd_parse_json(pd_job *job, pd_bytes saved)
+{
+    const pd_bytes json = decoded(job, saved);
     const int depth = (int)job->limits->max_nesting * LEVELS_PER_MODEL + SPARE_LEVELS;
     json_tokener *tokener = json.size < INT32_MAX ? json_tokener_new_ex(depth) : NULL;
 
