@@ -14,3 +14,8 @@ pd_add_fuzzer(onnx pd_fuzz_model)
 pd_add_fuzzer(keras pd_fuzz_model)
 pd_add_fuzzer(inputs pd_loadtest ${LIBUNISTRING})
 pd_add_fuzzer(settings pd_daemon ${LIBUNISTRING} -Wl,--wrap=pd_access_read_tokens)
+
+add_subdirectory(requests)
+pd_add_fuzzer(requests pd_fuzz_rig)
+add_subdirectory(ring)
+pd_add_fuzzer(ring pd_fuzz_replies)
