@@ -8,6 +8,7 @@ add_executable(predictload main.c)
 target_link_libraries(predictload PRIVATE pd_loadtest)
 install(TARGETS predictload)
 add_subdirectory(bench)
+add_subdirectory(soak)
 
 add_executable(bare_loop EXCLUDE_FROM_ALL check/bare_loop.c)
 target_link_libraries(bare_loop PRIVATE pd_loadtest)

@@ -1,0 +1,1 @@
+"""Soaks a daemon in a mixed load, and checks every answer. scripts/soak runs it."""
