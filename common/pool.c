@@ -41,6 +41,7 @@ void *pd_pool_take(pd_pool *pool, size_t size)
         return NULL;
     }
     header->references = 1;
+    header->is_unwanted = false;
     pool->in_use += (size_t)1 << size_class;
     ASAN_POISON_MEMORY_REGION(header + 1, payload_of(header));
     ASAN_UNPOISON_MEMORY_REGION(header + 1, size);
@@ -75,18 +76,30 @@ void pd_pool_release(pd_pool *pool, void *block)
     pool->spare[header->size_class] = header;
 }
 
-void pd_pool_trim(pd_pool *pool)
+static void sweep(pd_pool *pool, size_t size_class, bool spares_wanted)
 {
-    for (size_t size_class = 0; size_class < PD_POOL_CLASSES; size_class++) {
-        for (pd_pool_header **link = &pool->spare[size_class]; *link;) {
-            pd_pool_header *header = *link;
-            if (header->is_from_slab) {
-                link = &header->next_spare;
-            } else {
-                *link = header->next_spare;
-                give_back(pool, header);
-            }
+    for (pd_pool_header **link = &pool->spare[size_class]; *link;) {
+        pd_pool_header *header = *link;
+        if (header->is_from_slab || (spares_wanted && !header->is_unwanted)) {
+            header->is_unwanted = true;
+            link = &header->next_spare;
+        } else {
+            *link = header->next_spare;
+            pool->spare_bytes -= (size_t)1 << size_class;
+            give_back(pool, header);
         }
     }
-    pool->spare_bytes = 0;
+}
+
+void pd_pool_trim(pd_pool *pool)
+{
+    for (size_t size_class = 0; size_class < PD_POOL_CLASSES; size_class++)
+        sweep(pool, size_class, false);
+}
+
+void pd_pool_age(pd_pool *pool)
+{
+    for (size_t size_class = 0; size_class < PD_POOL_CLASSES; size_class++)
+        if ((size_t)1 << size_class > SLOW_TO_FREE)
+            sweep(pool, size_class, true);
 }

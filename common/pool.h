@@ -18,6 +18,7 @@ typedef struct pd_pool_header {
     uint32_t references;
     uint8_t size_class; /* the block takes 1 << size_class bytes, this header included */
     bool is_from_slab;
+    bool is_unwanted; /* it has been spare since the last pd_pool_age() */
 } pd_pool_header;
 
 /* Starts with only its first three members set. */
@@ -41,6 +42,9 @@ void pd_pool_release(pd_pool *pool, void *block);
 
 /* Returns to the system what is spare and came from malloc. */
 void pd_pool_trim(pd_pool *pool);
+
+/* The same for a busy worker: only the large blocks, and only those that nobody has taken since the last call. */
+void pd_pool_age(pd_pool *pool);
 
 static inline pd_pool_header *pd_pool_header_of(void *block)
 {

@@ -10,6 +10,7 @@
 #define LOOP_EVERY_NS (50 * PD_MICROSECOND) /* about what a sleeping worker takes to wake */
 #define SOCKETS_ACTIVE_NS (5 * PD_MILLISECOND)
 #define COOL_AFTER_NS (5 * PD_MILLISECOND)
+#define AGE_POOL_EVERY_NS (1 * PD_SECOND)
 
 enum { ALWAYS_WATCHED = 32, STALL_CHECK_MS = 250 };
 
@@ -149,6 +150,10 @@ static bool run_loop(pd_poller *poller)
         end_streak(poller);
     if (poller->watched_count > ALWAYS_WATCHED && poller->now_ns - poller->cooled_ns > COOL_AFTER_NS)
         cool_quiet_rings(poller);
+    if (poller->now_ns - poller->aged_ns > AGE_POOL_EVERY_NS) {
+        poller->aged_ns = poller->now_ns;
+        pd_pool_age(poller->pool);
+    }
     return poller->found_work;
 }
 

@@ -28,7 +28,7 @@ struct pd_poller {
     pd_net_limits limits;
 
     uint64_t now_ns; /* when this turn began */
-    uint64_t loop_due_ns, sockets_active_until_ns, cooled_ns;
+    uint64_t loop_due_ns, sockets_active_until_ns, cooled_ns, aged_ns;
     bool found_work;
 
     pd_connection *last_socket; /* the last that sent something */

@@ -39,8 +39,26 @@ START_TEST(block_is_reused_only_after_its_last_reference)
 }
 END_TEST
 
+START_TEST(ageing_keeps_the_large_blocks_that_are_still_used)
+{
+    pd_pool pool = {0};
+    void *used = pd_pool_take(&pool, PD_MIB), *unused = pd_pool_take(&pool, PD_MIB);
+
+    pd_pool_release(&pool, unused);
+    for (int i = 0; i < 3; i++) {
+        pd_pool_release(&pool, used);
+        pd_pool_age(&pool);
+        ck_assert_ptr_eq(pd_pool_take(&pool, PD_MIB), used);
+        ck_assert_uint_eq(pool.spare_bytes, i == 0 ? pd_pool_footprint(used) : 0);
+    }
+    pd_pool_release(&pool, used);
+    pd_pool_trim(&pool);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, blocks_never_overlap_and_all_come_back);
     tcase_add_test(tests, block_is_reused_only_after_its_last_reference);
+    tcase_add_test(tests, ageing_keeps_the_large_blocks_that_are_still_used);
 }
