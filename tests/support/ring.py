@@ -34,7 +34,9 @@ class RingClient(Client):
     def send(self, *frames):
         for frame in frames:
             frame.id = next(self.ids)
-        record = b"".join(map(encode, frames))
+        self.send_record(b"".join(map(encode, frames)))
+
+    def send_record(self, record):
         self.memory[self.write_at + 4 : self.write_at + 4 + len(record)] = record
         self._size_at(self.write_at, len(record))
         self.write_at += (4 + len(record) + 63) // 64 * 64
