@@ -46,11 +46,13 @@ groups:
 
       # Connections fill one worker before they spread, so one busy worker is no cause for alarm.
       - alert: PredictdWorkersBusy
-        expr: min without (worker) (rate(predictd_worker_busy_seconds_total[5m])) > 0.8
+        expr: >
+          min without (worker) (rate(predictd_worker_busy_seconds_total{worker!="http"}[5m])) > 0.8
+          or rate(predictd_worker_busy_seconds_total{worker="http"}[5m]) > 0.8
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "Every worker of {{ $labels.instance }} is over 80% busy."
+          summary: "Every worker of {{ $labels.instance }}, or its HTTP thread, is over 80% busy."
 
       - alert: PredictdNearlyFull
         expr: >

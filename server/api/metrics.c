@@ -152,23 +152,32 @@ static void expose_refusals(pd_exposition *page, const pd_api *api)
     expose_causes(page, (pd_label){0}, total.dismissals, OF_CONNECTION);
 }
 
+typedef struct {
+    char text[24];
+} worker_name;
+
+static worker_name name_worker(const pd_daemon_facts *daemon, size_t index)
+{
+    worker_name name = {"http"};
+
+    if (index < daemon->worker_count)
+        snprintf(name.text, sizeof name.text, "%zu", index);
+    return name;
+}
+
 static void expose_workers(pd_exposition *page, const pd_api *api)
 {
-    const pd_daemon_facts *daemon = api->daemon;
-    char index[24];
-    const pd_label *labels = PD_LABELS({"worker", index});
+    const pd_crew *crew = api->runner->crew;
 
     pd_expose_family(page, "predictd_worker_busy_seconds_total", "counter",
                      "Time spent reading, computing and replying.");
-    for (size_t i = 0; i < daemon->worker_count; i++) {
-        snprintf(index, sizeof index, "%zu", i);
-        pd_expose_seconds(page, labels, pd_counter_read(&api->runner->crew->runners[i]->tally.busy_ns));
-    }
+    for (size_t i = 0; i < crew->count; i++)
+        pd_expose_seconds(page, PD_LABELS({"worker", name_worker(api->daemon, i).text}),
+                          pd_counter_read(&crew->runners[i]->tally.busy_ns));
     pd_expose_family(page, "predictd_connections", "gauge", "Open connections.");
-    for (size_t i = 0; i < daemon->worker_count; i++) {
-        snprintf(index, sizeof index, "%zu", i);
-        pd_expose_count(page, labels, pd_counter_read(&daemon->workers[i].connections));
-    }
+    for (size_t i = 0; i < crew->count; i++)
+        pd_expose_count(page, PD_LABELS({"worker", name_worker(api->daemon, i).text}),
+                        pd_counter_read(&api->daemon->workers[i].connections));
 }
 
 /* ---- The daemon ---- */

@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
     pd_plan_waiter waiter;
     pd_request request;
-    pd_desk *desk;
+    pd_desk *desk; /* good only if it is resumed with a failure */
 } pd_parked;
 
 static pd_pool *pool_of(const pd_request *request)
@@ -38,7 +38,8 @@ static void name_model(const pd_desk *desk, pd_error *err)
 static bool refuse(pd_desk *desk, pd_error *err)
 {
     pd_tally_count_failure(desk->tally, err->code);
-    name_model(desk, err);
+    if (err->code != PD_OVERLOADED) /* each moment spent on those is taken from the requests that were accepted */
+        name_model(desk, err);
     return false;
 }
 
@@ -153,6 +154,15 @@ bool pd_api_predict_as(const pd_request *request, pd_form *form, pd_error *err)
     return refuse(form->station->desk, err);
 }
 
+/* Accepts NULL. */
+static void unpark(pd_parked *parked)
+{
+    if (!parked)
+        return;
+    pd_request_let_go(&parked->request, 0);
+    pd_pool_release(pool_of(&parked->request), parked);
+}
+
 static void resume(pd_plan_waiter *waiter, const pd_error *failure)
 {
     pd_parked *parked = PD_CONTAINER(waiter, pd_parked, waiter);
@@ -167,26 +177,41 @@ static void resume(pd_plan_waiter *waiter, const pd_error *failure)
     } else {
         pd_request_serve(request);
     }
-    pd_request_let_go(request, 0);
-    pd_pool_release(pool_of(request), parked);
+    unpark(parked);
 }
 
-/* Waits for the plan of `variant` if there is one, and else for the variant that `sampling` describes. */
-static bool park(const pd_request *request, pd_desk *desk, const pd_variant *variant, const pd_shape shapes[],
-                 pd_bytes sampling, pd_error *err)
+static pd_parked *park(const pd_request *request, pd_desk *desk, pd_error *err)
 {
     pd_parked *parked = pd_pool_take(pool_of(request), sizeof *parked);
 
-    if (!parked)
-        return pd_fail_memory(err);
-    *parked = (pd_parked){.waiter.resume = resume, .request = *request, .desk = desk};
-    if (!(variant ? pd_desk_await_station(desk, variant, shapes, &parked->waiter, err)
-                  : pd_desk_await_variant(desk, sampling, &parked->waiter, err))) {
-        pd_pool_release(pool_of(request), parked);
-        return false;
+    if (!parked) {
+        pd_fail_memory(err);
+        return NULL;
     }
+    *parked = (pd_parked){{resume, &request->session->caller}, *request, desk};
     pd_request_hold(request, 0);
-    return true;
+    return parked;
+}
+
+static bool await_station(const pd_request *request, pd_desk *desk, const pd_variant *variant, const pd_shape shapes[],
+                          pd_error *err)
+{
+    pd_parked *parked = park(request, desk, err);
+
+    if (parked && pd_desk_await_station(desk, variant, shapes, &parked->waiter, err))
+        return true;
+    unpark(parked);
+    return refuse(desk, err);
+}
+
+static bool await_variant(const pd_request *request, pd_desk *desk, pd_bytes sampling, pd_error *err)
+{
+    pd_parked *parked = park(request, desk, err);
+
+    if (parked && pd_desk_await_variant(desk, sampling, &parked->waiter, err))
+        return true;
+    unpark(parked);
+    return refuse(desk, err);
 }
 
 static bool predict_with(const pd_request *request, const Pd__Wire__Predict *predict, pd_desk *desk,
@@ -200,7 +225,7 @@ static bool predict_with(const pd_request *request, const Pd__Wire__Predict *pre
 
     pd_station *station = pd_desk_find_station(desk, variant, inputs.shapes, &samples);
     if (!station)
-        return park(request, desk, variant, inputs.shapes, (pd_bytes){0}, err) || refuse(desk, err);
+        return await_station(request, desk, variant, inputs.shapes, err);
     if (samples != 1 && inputs.ports.state_count > 0) {
         pd_fail(err, PD_BAD_INPUT, "the first dimension of its state is fixed, so an episode cannot hold it by rows");
         return refuse(desk, err);
@@ -223,7 +248,7 @@ static bool sample(const pd_request *request, const Pd__Wire__Predict *predict, 
     const pd_variant *variant = pd_model_version_find_variant(desk->version, sampling);
     if (variant)
         return predict_with(request, predict, desk, variant, err);
-    return park(request, desk, NULL, NULL, sampling, err) || refuse(desk, err);
+    return await_variant(request, desk, sampling, err);
 }
 
 bool pd_api_predict(const pd_request *request, const Pd__Wire__Predict *predict, pd_error *err)

@@ -119,7 +119,12 @@ static void on_detached(pd_connection *connection)
     session->api->on_detached(session->api->context, session);
 }
 
-const pd_connection_handler pd_session_handler = {on_frame, on_dismissed, on_closed, on_detached};
+static void on_cut_short(pd_connection *connection)
+{
+    session_of(connection)->api->runner->has_unread_input = true;
+}
+
+const pd_connection_handler pd_session_handler = {on_frame, on_dismissed, on_closed, on_detached, on_cut_short};
 
 pd_session *pd_session_make(int fd, const pd_peer *peer)
 {
@@ -180,6 +185,7 @@ void pd_api_start(pd_api *api)
 void pd_api_stop(pd_api *api)
 {
     uv_close((uv_handle_t *)&api->lobby.timer, NULL);
+    pd_pool_release(api->poller->pool, api->last_error_body.data);
     for (size_t slot = 0; slot < PD_FORM_SLOTS; slot++)
         pd_pool_release(api->poller->pool, api->forms[slot]);
 }

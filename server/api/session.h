@@ -67,6 +67,10 @@ typedef struct {
 
     pd_lobby lobby;
     pd_form *forms[PD_FORM_SLOTS];
+
+    /* The last error that it sent, as an overloaded worker sends the same one over and over. */
+    pd_error last_error;
+    pd_bytes last_error_body; /* a block from the pool */
 } pd_api;
 
 struct pd_session {

@@ -58,6 +58,7 @@ bool pd_team_start(pd_team *team, pd_updater *updater, bool serves_http, pd_erro
 
     *team = (pd_team){
         .count = settings->workers,
+        .crew.helper_count = settings->workers, /* parsing JSON in its pauses, the HTTP thread would hold a job up */
         .facts = {pd_now_ns(), pd_engine_describe((pd_isa)settings->isa), settings->workers,
                   .reloads = &updater->registry->reloads, .publishes = &updater->registry->publishes,
                   .post_change = pd_updater_post, .change_context = updater},

@@ -24,8 +24,9 @@ struct pd_worker {
     pd_http *http; /* NULL unless it serves that, and nothing else */
     pd_bytes memory;
 
-    uint64_t busy_before_ns; /* its tally's, when this period began */
-    size_t shed_target;      /* the worker that gets the connections it gives away */
+    uint64_t counted_until_ns; /* its time up to then is in the tally */
+    uint64_t busy_before_ns;   /* its tally's, when this period began */
+    size_t shed_target;        /* the worker that gets the connections it gives away */
     bool is_stopping;
     pd_mail drain, stop;
     pthread_t thread;
@@ -88,6 +89,16 @@ static void on_http_released(void *context)
     pd_team_release_connection(worker->team);
 }
 
+/* Returns how many are on their way out. */
+static size_t usher_out(pd_poller *poller, size_t most)
+{
+    size_t leaving = 0;
+
+    for (pd_connection *connection = poller->connections; connection && leaving < most; connection = connection->next)
+        leaving += pd_connection_usher_out(connection);
+    return leaving;
+}
+
 static void share_load(pd_worker *worker, uint64_t now_ns)
 {
     pd_team *team = worker->team;
@@ -96,11 +107,11 @@ static void share_load(pd_worker *worker, uint64_t now_ns)
 
     /* Reading and replying cost the clients as much as us, so where cores are scarce, spreading that gains nothing. */
     uint64_t busy_ns = pd_counter_read(&worker->runner.tally.busy_ns);
-    uint64_t load_ns = team->cores_are_scarce ? worker->runner.batches_ns : busy_ns - worker->busy_before_ns;
+    uint64_t load_ns = team->cores_are_scarce ? worker->runner.computing_ns : busy_ns - worker->busy_before_ns;
     pd_load_report(&team->loads[worker->index], 100 * load_ns / (now_ns - poller->period_began_ns), sched_getcpu(),
-                   poller->active_count, now_ns);
+                   PD_MAX(poller->active_count, worker->runner.waiting_callers), now_ns);
     worker->busy_before_ns = busy_ns;
-    worker->runner.batches_ns = 0;
+    worker->runner.computing_ns = 0;
 
     /* Clients that yield look as busy as workers, so the scheduler sees no reason to part two workers. */
     if (pd_balance_shares_core(team->loads, worker->index, now_ns))
@@ -109,7 +120,18 @@ static void share_load(pd_worker *worker, uint64_t now_ns)
     size_t to_shed = pd_balance_shed(team->loads, team->count, worker->index, now_ns, &target);
     if (to_shed > 0)
         worker->shed_target = target;
+    if (poller->to_shed > 0) /* too few fell idle in the last period */
+        to_shed -= usher_out(poller, to_shed);
     pd_poller_begin_period(poller, now_ns, to_shed);
+}
+
+static void count_time(pd_worker *worker, uint64_t now_ns, bool was_busy)
+{
+    if (was_busy)
+        pd_counter_add(&worker->runner.tally.busy_ns, now_ns - worker->counted_until_ns);
+    worker->counted_until_ns = now_ns;
+    if (now_ns - worker->poller.period_began_ns >= PD_LOAD_PERIOD_NS && !worker->http)
+        share_load(worker, now_ns);
 }
 
 /* ---- The loop ---- */
@@ -137,7 +159,7 @@ static bool read_connections(pd_worker *worker, uint64_t now_ns, unsigned looks)
 
 static void serve(pd_worker *worker)
 {
-    uint64_t now_ns = pd_now_ns();
+    uint64_t now_ns = worker->counted_until_ns = pd_now_ns();
     bool is_busy = false;
 
     while (!worker->is_stopping) {
@@ -148,18 +170,14 @@ static void serve(pd_worker *worker)
             pd_waiter_found(&worker->waiter);
         else if (!worker->is_stopping && !pd_waiter_poll_again(&worker->waiter, now_ns))
             sleep_until_needed(worker, now_ns);
-
-        uint64_t began_ns = now_ns;
         now_ns = pd_now_ns();
-        if (is_busy)
-            pd_counter_add(&worker->runner.tally.busy_ns, now_ns - began_ns);
-        if (now_ns - worker->poller.period_began_ns >= PD_LOAD_PERIOD_NS && !worker->http)
-            share_load(worker, now_ns);
+        count_time(worker, now_ns, is_busy);
     }
 }
 
 static void read_in_pause(void *context, uint64_t now_ns)
 {
+    count_time(context, now_ns, true);
     read_connections(context, now_ns, 1);
 }
 

@@ -16,6 +16,8 @@ enum { RECORDS_PER_TURN = 64, REPLIES_PER_SEND = 64, READS_TO_DRAIN = 256 };
 enum { OWED_MAX = 1024, REPLY_OVERHEAD = 512 };
 #define HELD_MAX (16 * PD_MIB)
 
+#define LEAVING_STILL_MAX_NS (200 * PD_MILLISECOND)
+
 #define STRANGER_FRAME_MAX (2 * PD_KIB)
 
 const pd_error pd_token_is_missing = {PD_DENIED, "the daemon needs a token; name its file in $PREDICTD_TOKEN_FILE"};
@@ -37,7 +39,7 @@ static bool takes_requests(const pd_connection *connection)
 
 bool pd_connection_may_read(const pd_connection *connection)
 {
-    return takes_requests(connection) && !is_full(connection);
+    return takes_requests(connection) && !is_full(connection) && (!connection->is_leaving || connection->partial);
 }
 
 /* Then a client that is stuck loses its connection however little it holds. */
@@ -217,6 +219,8 @@ static bool ring_has_more(const pd_connection *connection)
 
 bool pd_connection_read(pd_connection *connection)
 {
+    const bool was_in_frame = connection->partial != NULL;
+    bool has_more = false;
     size_t total = 0;
 
     for (int reads = 0; reads < RECORDS_PER_TURN && total < BYTES_PER_TURN && pd_connection_may_read(connection);
@@ -227,11 +231,14 @@ bool pd_connection_read(pd_connection *connection)
         if (got <= 0)
             break;
         total += (size_t)got;
-        if (!ring_has_more(connection))
+        has_more = ring_has_more(connection);
+        if (!has_more)
             break;
     }
     if (total > 0)
         pd_poller_note_activity(connection->poller, connection);
+    if (total > 0 && (connection->channel.rings ? has_more : was_in_frame || total == SMALL_READ))
+        connection->poller->handler->on_cut_short(connection);
     if (is_full(connection))
         pd_poller_mark_dirty(connection->poller, connection);
     return total > 0;
@@ -239,6 +246,7 @@ bool pd_connection_read(pd_connection *connection)
 
 void pd_connection_drain(pd_connection *connection)
 {
+    connection->is_leaving = false;
     for (int reads = 0; reads < READS_TO_DRAIN && pd_connection_read(connection); reads++)
         continue;
     if (connection->state == PD_OPEN) {
@@ -292,6 +300,7 @@ bool pd_connection_attach(pd_connection *connection, pd_poller *poller, pd_error
     connection->state = PD_OPEN;
     connection->events = 0;
     connection->is_attached = true;
+    connection->is_leaving = false;
     pd_poller_add(poller, connection);
     update_events(connection);
     return true;
@@ -382,11 +391,36 @@ static bool is_stalling(const pd_connection *connection)
     return connection->is_blocked || kernel_holds_replies(connection);
 }
 
+bool pd_connection_usher_out(pd_connection *connection)
+{
+    if (connection->state != PD_OPEN || connection->must_stay || (connection->owed < 2 && !connection->is_leaving))
+        return false;
+    connection->is_leaving = true;
+    pd_poller_mark_dirty(connection->poller, connection);
+    pd_poller_check_stalls_later(connection->poller);
+    return true;
+}
+
+/* It may be waiting for something long, or its client may read nothing until it has sent more. */
+static bool keeps_leaving(pd_connection *connection)
+{
+    if (connection->is_leaving && connection->poller->now_ns - connection->sent_ns > LEAVING_STILL_MAX_NS) {
+        connection->is_leaving = false;
+        connection->must_stay = true;
+        pd_poller_mark_dirty(connection->poller, connection);
+    }
+    return connection->is_leaving;
+}
+
 bool pd_connection_check_stall(pd_connection *connection)
 {
     static const pd_error deaf = {PD_TIMED_OUT, "it does not read its replies"};
     static const pd_error mute = {PD_TIMED_OUT, "it stopped in the middle of a large request"};
     const pd_poller *poller = connection->poller;
+
+    if (keeps_leaving(connection))
+        return true;
+
     bool is_deaf = is_stalling(connection);
     uint64_t moved_ns = is_deaf ? connection->sent_ns : PD_MAX(connection->active_ns, connection->sent_ns);
 
@@ -410,7 +444,7 @@ static void act_when_idle(pd_connection *connection)
     else if (connection->state == PD_DRAINING && !connection->partial)
         pd_connection_dismiss(connection, &stopping);
     else if (connection->state == PD_OPEN && !connection->partial && !connection->is_stranger &&
-             pd_poller_sheds_one(connection->poller))
+             (connection->is_leaving || pd_poller_sheds_one(connection->poller)))
         leave_loop(connection, PD_MOVING);
 }
 

@@ -34,6 +34,9 @@ typedef struct {
 
     /* It is off its poller and owes nothing. The owner frees it or, if it is still open, attaches it elsewhere. */
     void (*on_detached)(pd_connection *connection);
+
+    /* Its turn to be read is over, and more has probably come. */
+    void (*on_cut_short)(pd_connection *connection);
 } pd_connection_handler;
 
 typedef enum {
@@ -62,6 +65,8 @@ struct pd_connection {
     bool is_watched;  /* its ring is polled */
     bool is_dirty;    /* waits for the poller's flush */
     bool is_attached; /* libuv has its handle */
+    bool is_leaving;  /* it is not read, so that it falls idle and can move */
+    bool must_stay;   /* that was tried, and held its client up */
     uint64_t active_ns, sent_ns;
     pd_connection *prev, *next, *prev_watched, *next_watched, *next_dirty;
 
@@ -98,6 +103,9 @@ void pd_connection_dismiss(pd_connection *connection, const pd_error *reason);
 
 /* For on_flush(). The caller owns the block; NULL if none is queued. */
 pd_outgoing *pd_connection_take_outgoing(pd_connection *connection);
+
+/* Has it move to another poller although its client keeps it busy. True if it is on its way. */
+bool pd_connection_usher_out(pd_connection *connection);
 
 /* Closes at once. */
 void pd_connection_close(pd_connection *connection);

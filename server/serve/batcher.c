@@ -22,7 +22,7 @@ void pd_batcher_add(pd_batcher *batcher, pd_job *job)
 {
     pd_caller *caller = job->caller;
 
-    if (caller->outstanding == 0) {
+    if (job->came_alone) {
         /* Callers that share a core come back one after another, so each renews the patience for the next. */
         if (caller->is_prompt && batcher->expected > 0 && job->received_ns <= batcher->expected_until_ns) {
             batcher->expected--;

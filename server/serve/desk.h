@@ -11,15 +11,12 @@
 #include <uthash.h>
 #include <uv.h>
 
+#include "serve/backlog.h"
 #include "serve/batcher.h"
 #include "serve/stats.h"
 #include "serve/version.h"
 
 typedef struct pd_desk pd_desk;
-
-/* Work runs in the first lane that it is short and small enough for. A run in
- * one lane pauses to serve the lanes before it, so it never holds them up. */
-typedef enum { PD_QUICK, PD_MEDIUM, PD_LARGE, PD_LANES } pd_lane;
 
 /* Starts with its first four members set. */
 typedef struct {
@@ -41,6 +38,7 @@ struct pd_station {
     const pd_plan_info *info;
     size_t job_limits[PD_LARGE]; /* the most samples that a job in that lane may have */
     pd_batcher batchers[PD_LARGE];
+    pd_backlog backlogs[PD_LANES];
 
     uint64_t ran_ns;      /* about when its last run began */
     uint64_t measured_ns; /* how long its last timed run took */
@@ -52,12 +50,13 @@ struct pd_station {
     uv_work_t disposal;
 };
 
-/* Someone who needs a variant or a plan that does not exist yet. */
-typedef struct pd_plan_waiter {
+/* Someone who needs a variant or a plan that does not exist yet. Starts with its first two members set. */
+struct pd_plan_waiter {
     /* Without a failure, look for the station again; it may take another wait. */
-    void (*resume)(struct pd_plan_waiter *waiter, const pd_error *failure);
-    struct pd_plan_waiter *prev, *next;
-} pd_plan_waiter;
+    void (*resume)(pd_plan_waiter *waiter, const pd_error *failure);
+    pd_caller *caller;
+    pd_plan_waiter *prev, *next;
+};
 
 struct pd_desk {
     pd_desks *desks;
@@ -65,10 +64,11 @@ struct pd_desk {
     pd_ledger *ledger;
     pd_tally *tally;
     pd_batching batching;
+    size_t lone_requests; /* waiters, and jobs that came alone */
 
     pd_station *stations;
     size_t station_count;
-    pd_plan_waiter *waiters; /* the first one's plan is being compiled */
+    pd_plan_waiter *compiling_for, *waiters;
 
     size_t references;
     bool is_withdrawn;
@@ -90,13 +90,13 @@ pd_desk *pd_desks_find(pd_desks *desks, const char *name, pd_error *err);
 /* The station for requests of these shapes, and the samples in one; NULL if there is none yet. */
 pd_station *pd_desk_find_station(pd_desk *desk, const pd_variant *variant, const pd_shape shapes[], size_t *samples);
 
-/* These have a variant built, or a plan compiled, and resume the waiter later. */
+/* These have a variant built, or a plan compiled, and resume the waiter later. Callers take turns. */
 bool pd_desk_await_variant(pd_desk *desk, pd_bytes sampling, pd_plan_waiter *waiter, pd_error *err);
 bool pd_desk_await_station(pd_desk *desk, const pd_variant *variant, const pd_shape shapes[], pd_plan_waiter *waiter,
                            pd_error *err);
 
-/* False, with the reason, if the model's queue is full. */
-bool pd_desk_has_room(const pd_desk *desk, pd_error *err);
+/* False, with the reason, if the model's queue is full. The backlogs of others never fill it for a lone request. */
+bool pd_desk_has_room(const pd_desk *desk, const pd_caller *caller, pd_error *err);
 
 static inline void pd_station_retain(pd_station *station)
 {

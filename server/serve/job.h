@@ -4,8 +4,14 @@
 
 #include "engine/plan.h"
 
-typedef struct pd_station pd_station;
+typedef struct pd_backlog pd_backlog;
 typedef struct pd_job pd_job;
+typedef struct pd_plan_waiter pd_plan_waiter;
+typedef struct pd_station pd_station;
+
+/* Work runs in the first lane that it is short and small enough for. A run in
+ * one lane pauses to serve the lanes before it, so it never holds them up. */
+typedef enum { PD_QUICK, PD_MEDIUM, PD_LARGE, PD_LANES } pd_lane;
 
 /* Where the samples of one of the plan's inputs or outputs lie, back to back, in a job's data. */
 typedef struct {
@@ -14,12 +20,22 @@ typedef struct {
     bool is_state;
 } pd_route;
 
+/* A caller's unfinished jobs in one lane, whatever their plans. See backlog.h. */
+typedef struct {
+    size_t jobs_in_line;
+    size_t in_line, held_samples;
+    pd_job *held;
+} pd_caller_lane;
+
 /* What is known of whoever sends jobs. Starts as {0}. */
 typedef struct {
     size_t outstanding;
     uint64_t answered_ns; /* when its last job ended */
     bool is_prompt;       /* it last came back so soon that a batch could have waited for it */
     bool is_gone;         /* its jobs need not run */
+    bool awaits_plan;     /* it has one waiter at a desk, and the rest here */
+    pd_plan_waiter *later_waiters;
+    pd_caller_lane lanes[PD_LANES];
 } pd_caller;
 
 struct pd_job {
@@ -40,6 +56,10 @@ struct pd_job {
     uint64_t began_ns, compute_ns;
     size_t batch_rows;
 
+    /* The runner's. */
+    pd_lane lane;
+    pd_backlog *backlog;
+    bool came_alone; /* its caller had no other */
     pd_job *prev, *next;
 };
 

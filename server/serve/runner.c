@@ -11,6 +11,11 @@
 #define STRETCH_MIN_NS (15 * PD_MICROSECOND)
 #define STRETCH_MAX_NS (60 * PD_MICROSECOND)
 
+/* While pauses only turn requests away, they are spaced to take little from those that were accepted. */
+#define OVERLOADED_STRETCH_MAX_NS (1 * PD_MILLISECOND)
+#define QUICK_WORK_EXPECTED_NS (100 * PD_MILLISECOND)
+enum { OVERLOADED_STRETCH_IN_PAUSES = 15 };
+
 /* Reading the clock would be a good part of runs this short, so when they come this often, only some are timed. */
 #define SHORT_RUN_NS (2 * PD_MICROSECOND)
 #define FREQUENT_RUN_NS (1 * PD_MILLISECOND)
@@ -54,7 +59,7 @@ void pd_runner_stop(pd_runner *runner)
 
 /* ---- Taking jobs ---- */
 
-void pd_runner_finish(pd_job *job, uint64_t now_ns, const pd_error *failure)
+static void answer(pd_runner *runner, pd_job *job, uint64_t now_ns, const pd_error *failure)
 {
     pd_station *station = job->station;
     pd_tally *tally = station->desk->tally;
@@ -66,37 +71,59 @@ void pd_runner_finish(pd_job *job, uint64_t now_ns, const pd_error *failure)
         pd_counter_add(&tally->successes, 1);
         pd_counter_add(&tally->rows, job->samples);
     }
-    job->caller->outstanding--;
+    station->desk->lone_requests -= job->came_alone;
+    runner->waiting_callers -= --job->caller->outstanding == 0;
     job->caller->answered_ns = now_ns;
     job->done(job, failure);
     pd_station_release(station);
 }
 
-static void enqueue(pd_lane_state *lane, pd_job *job)
+/* Puts a job in line. If that fails, it is answered. */
+static void start(pd_runner *runner, pd_job *job)
 {
-    pd_batcher *batcher = &job->station->batchers[lane->lane];
+    pd_error err;
 
-    if (!batcher->jobs)
-        DL_APPEND(lane->batchers, batcher);
-    pd_batcher_add(batcher, job);
+    if (job->lane < PD_LARGE) {
+        pd_batcher *batcher = &job->station->batchers[job->lane];
+        if (!batcher->jobs)
+            DL_APPEND(runner->lanes[job->lane].batchers, batcher);
+        pd_batcher_add(batcher, job);
+    } else if (!pd_task_start(runner, job, &err)) {
+        pd_backlog_remove(job);
+        answer(runner, job, job->received_ns, &err);
+    }
+}
+
+void pd_runner_finish(pd_runner *runner, pd_job *job, uint64_t now_ns, const pd_error *failure)
+{
+    pd_caller_lane *own = &job->caller->lanes[job->lane];
+
+    pd_backlog_remove(job);
+    for (pd_job *next; own->held && (next = pd_backlog_release(own));)
+        start(runner, next);
+    answer(runner, job, now_ns, failure);
 }
 
 bool pd_runner_submit(pd_runner *runner, pd_job *job, pd_error *err)
 {
     pd_station *station = job->station;
-    pd_lane lane = PD_QUICK;
 
-    while (lane < PD_LARGE && job->samples > station->job_limits[lane])
-        lane++;
-    if (!pd_desk_has_room(station->desk, err) || (lane == PD_LARGE && !pd_task_start(runner, job, err)))
+    job->lane = PD_QUICK;
+    while (job->lane < PD_LARGE && job->samples > station->job_limits[job->lane])
+        job->lane++;
+    job->backlog = &station->backlogs[job->lane];
+    if (!pd_desk_has_room(station->desk, job->caller, err) || !pd_backlog_admits(job, err))
         return false;
-    if (lane < PD_LARGE && job->samples > 0)
-        enqueue(&runner->lanes[lane], job);
+
     pd_station_retain(station);
     pd_counter_add(&station->desk->tally->queued, 1);
-    job->caller->outstanding++;
+    job->came_alone = job->caller->outstanding++ == 0;
+    station->desk->lone_requests += job->came_alone;
+    runner->waiting_callers += job->came_alone;
     if (job->samples == 0)
-        pd_runner_finish(job, job->received_ns, NULL);
+        answer(runner, job, job->received_ns, NULL);
+    else if (pd_backlog_add(job))
+        start(runner, job);
     return true;
 }
 
@@ -104,23 +131,36 @@ bool pd_runner_submit(pd_runner *runner, pd_job *job, pd_error *err)
 
 static bool run_lanes_before(pd_runner *runner, pd_lane end, uint64_t now_ns);
 
+static uint64_t stretch_after(const pd_runner *runner, uint64_t pause_ns, bool refused, uint64_t now_ns)
+{
+    if (refused && !runner->has_unread_input && now_ns >= runner->quick_work_ns + QUICK_WORK_EXPECTED_NS)
+        return PD_MIN(OVERLOADED_STRETCH_IN_PAUSES * pause_ns, OVERLOADED_STRETCH_MAX_NS);
+    return PD_MIN(pause_ns, STRETCH_MAX_NS);
+}
+
 static void pause_run(void *context)
 {
     pd_lane_state *lane = context;
     pd_runner *runner = lane->runner;
-    uint64_t now_ns = pd_now_ns();
+    uint64_t now_ns = pd_now_ns(), refusals = runner->tally.errors[PD_OVERLOADED];
     bool may_be_long = now_ns >= lane->next_long_pause_ns;
 
     if (now_ns < lane->next_pause_ns)
         return;
+    if (lane->lane == PD_LARGE) /* a batch is counted when it ends, but a slice may take seconds */
+        runner->computing_ns += now_ns - lane->resumed_ns;
+    runner->has_unread_input = false;
     runner->io.read(runner->io.context, now_ns);
-    run_lanes_before(runner, may_be_long ? lane->lane : PD_MEDIUM, now_ns);
+    if (run_lanes_before(runner, may_be_long ? lane->lane : PD_MEDIUM, now_ns))
+        runner->quick_work_ns = now_ns;
     runner->io.flush(runner->io.context);
+    lane->resumed_ns = pd_now_ns();
 
-    uint64_t resumed_ns = pd_now_ns();
-    lane->next_pause_ns = resumed_ns + PD_MIN(PD_MAX(resumed_ns - now_ns, STRETCH_MIN_NS), STRETCH_MAX_NS);
+    uint64_t pause_ns = lane->resumed_ns - now_ns;
+    uint64_t stretch_ns = stretch_after(runner, pause_ns, runner->tally.errors[PD_OVERLOADED] > refusals, now_ns);
+    lane->next_pause_ns = lane->resumed_ns + PD_MAX(stretch_ns, STRETCH_MIN_NS);
     if (may_be_long) /* so that medium batches leave a large job a quarter of the time */
-        lane->next_long_pause_ns = resumed_ns + (resumed_ns - now_ns) / 3;
+        lane->next_long_pause_ns = lane->resumed_ns + pause_ns / 3;
 }
 
 bool pd_runner_compute(pd_runner *runner, pd_lane lane, const pd_station *station, pd_run *run, pd_error *err)
@@ -199,20 +239,21 @@ static void run_batch(pd_lane_state *lane, pd_job *batch, uint64_t now_ns)
         station->measured_ns = pd_now_ns() - began_ns;
         pd_jobs_count_times(batch, began_ns, station->measured_ns, weight);
     }
-    lane->runner->batches_ns += station->measured_ns;
+    lane->runner->computing_ns += station->measured_ns;
     pd_spread_record(&station->desk->tally->batch_rows, 1, samples, 1);
 
     uint64_t ended_ns = began_ns + station->measured_ns;
+    pd_backlog_note_run(batch->backlog, samples, ended_ns);
     DL_FOREACH_SAFE (batch, job, next) {
         job->began_ns = began_ns;
         job->compute_ns = ended_ns - began_ns;
         job->batch_rows = samples;
         pd_batcher_answered(&station->batchers[lane->lane], job, ended_ns);
-        pd_runner_finish(job, ended_ns, ok ? NULL : &err);
+        pd_runner_finish(lane->runner, job, ended_ns, ok ? NULL : &err);
     }
 }
 
-static pd_job *drop_unwanted(pd_job *batch, uint64_t now_ns)
+static pd_job *drop_unwanted(pd_runner *runner, pd_job *batch, uint64_t now_ns)
 {
     pd_job *job, *next;
     pd_error err;
@@ -220,7 +261,7 @@ static pd_job *drop_unwanted(pd_job *batch, uint64_t now_ns)
     DL_FOREACH_SAFE (batch, job, next) {
         if (!pd_job_is_wanted(job, job->deadline_ns == PD_NEVER ? now_ns : pd_now_ns(), &err)) {
             DL_DELETE(batch, job);
-            pd_runner_finish(job, now_ns, &err);
+            pd_runner_finish(runner, job, now_ns, &err);
         }
     }
     return batch;
@@ -240,7 +281,7 @@ static bool run_next_batch(pd_lane_state *lane, uint64_t now_ns)
     DL_DELETE(lane->batchers, batcher);
     if (batcher->jobs)
         DL_APPEND(lane->batchers, batcher);
-    batch = drop_unwanted(batch, now_ns);
+    batch = drop_unwanted(lane->runner, batch, now_ns);
     if (batch)
         run_batch(lane, batch, now_ns);
     lane->runner->io.flush(lane->runner->io.context);

@@ -18,6 +18,7 @@ typedef struct pd_share pd_share;
 typedef struct {
     size_t count;
     pd_runner **runners;
+    size_t helper_count; /* the first so many take slices of the others' large jobs */
 } pd_crew;
 
 /* How a runner keeps its worker's connections going while it computes. */
@@ -32,7 +33,7 @@ typedef struct {
     pd_lane lane;
     pd_bytes arena;
     pd_batcher *batchers; /* those that have jobs, next in turn first */
-    uint64_t next_pause_ns, next_long_pause_ns;
+    uint64_t resumed_ns, next_pause_ns, next_long_pause_ns;
 } pd_lane_state;
 
 struct pd_runner {
@@ -43,8 +44,11 @@ struct pd_runner {
     pd_bytes spare_arena; /* for a sample that outgrows the large lane's */
     pd_share *shares;     /* of large jobs, next in turn first */
     pd_draw next_draw;
-    uint64_t batches_ns; /* the time spent computing batches; its worker may reset it */
-    bool is_draining;    /* no batch waits */
+    uint64_t quick_work_ns; /* when a pause last had something to run */
+    bool has_unread_input;  /* set by whoever reads for it, if a turn was not enough */
+    size_t waiting_callers; /* those that have a job here */
+    uint64_t computing_ns;  /* its worker may reset it */
+    bool is_draining;       /* no batch waits */
     pd_worker_tally tally;
     pd_mailbox mailbox;
 };
@@ -88,6 +92,6 @@ void pd_runner_stop(pd_runner *runner);
 bool pd_runner_compute(pd_runner *runner, pd_lane lane, const pd_station *station, pd_run *run, pd_error *err);
 
 /* Counts the job and hands it back. */
-void pd_runner_finish(pd_job *job, uint64_t now_ns, const pd_error *failure);
+void pd_runner_finish(pd_runner *runner, pd_job *job, uint64_t now_ns, const pd_error *failure);
 
 #endif

@@ -51,7 +51,9 @@ static void end_job(pd_mail *ending)
         pd_jobs_count_times(job, job->began_ns, job->compute_ns, 1);
         pd_spread_record(&job->station->desk->tally->batch_rows, 1, job->samples, 1);
     }
-    pd_runner_finish(job, now_ns, task->has_failed ? &task->failure : NULL);
+    if (!task->has_failed)
+        pd_backlog_note_run(job->backlog, job->samples, now_ns);
+    pd_runner_finish(task->owner, job, now_ns, task->has_failed ? &task->failure : NULL);
     release(task);
 }
 
@@ -115,6 +117,8 @@ static bool run_slice(pd_runner *runner, pd_task *task)
 
     if (slice.count == 0)
         return false;
+
+    runner->lanes[PD_LARGE].resumed_ns = now_ns;
 
     bool ok = runner != task->owner || pd_job_is_wanted(task->job, now_ns, &err);
     if (ok && slice.first == 0)
@@ -180,7 +184,7 @@ bool pd_task_start(pd_runner *runner, pd_job *job, pd_error *err)
     size_t slice = choose_slice(plan, runner->lanes[PD_LARGE].arena.size);
     size_t sharers = job->samples * plan->sample_ns < WORTH_SHARING_NS ? 1 : pd_divide_up(job->samples, slice);
 
-    sharers = PD_MIN(sharers, crew->count);
+    sharers = PD_MIN(sharers, crew->helper_count + (runner->desks.worker >= crew->helper_count));
 
     pd_task *task = malloc(sizeof *task + sharers * sizeof *task->shares);
     if (!task)
@@ -195,7 +199,7 @@ bool pd_task_start(pd_runner *runner, pd_job *job, pd_error *err)
     job->next = NULL;
 
     /* Connections fill the first workers, so the last ones are the likeliest to be idle. */
-    for (size_t i = 1, worker = crew->count - 1; i < sharers; i++, worker--) {
+    for (size_t i = 1, worker = crew->helper_count - 1; i < sharers; i++, worker--) {
         worker -= crew->runners[worker] == runner;
         task->shares[i] = (pd_share){.task = task, .runner = crew->runners[worker], .invitation.open = join};
         pd_mailbox_post(&crew->runners[worker]->mailbox, &task->shares[i].invitation);

@@ -26,6 +26,7 @@ CASES = {
     "WorkersBusy": {
         'predictd_worker_busy_seconds_total{worker="0"}': ("0+59x30", "0+59x30"),
         'predictd_worker_busy_seconds_total{worker="1"}': ("0+5x30", "0+55x30"),
+        'predictd_worker_busy_seconds_total{worker="http"}': ("0+1x30", "0+1x30"),
     },
     "NearlyFull": {
         'predictd_connections{worker="0"}': ("50x30", "50x30"),

@@ -21,8 +21,8 @@ static void arrive(size_t caller, size_t samples, uint64_t now_ns)
 {
     jobs[caller] =
         (pd_job){.caller = &callers[caller], .samples = samples, .received_ns = now_ns, .deadline_ns = PD_NEVER};
+    jobs[caller].came_alone = callers[caller].outstanding++ == 0;
     pd_batcher_add(&batcher, &jobs[caller]);
-    callers[caller].outstanding++;
 }
 
 /* Returns the samples in the batch. */
