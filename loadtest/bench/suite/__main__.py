@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from suite import agents, batching, calls, daemon, engine, features, frameworks, page, peers, servers
+from suite import agents, batching, calls, commands, daemon, engine, features, frameworks, page, peers, servers
 from suite.bench import Bench, BenchError
 from suite.page import Figures
 
@@ -26,6 +26,9 @@ PARTS: dict[str, Callable[[Bench], Figures]] = {
     "features": features.measure,
     "agents": agents.measure,
     "daemon": daemon.measure,
+    **{f"commands-{size}": partial(commands.predict, size) for size in commands.CASES},
+    "commands-load": commands.load,
+    "commands-convert": commands.convert,
 }
 
 
