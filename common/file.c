@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/bulk.h"
+
 static bool fail_too_large(size_t limit, pd_error *err)
 {
     return pd_fail(err, PD_BAD_INPUT, "it is larger than the limit of %zu MiB", limit / PD_MIB);
@@ -18,7 +20,7 @@ static bool read_to_end(int fd, size_t expected, size_t limit, pd_bytes *content
     for (;;) {
         if (contents->size == capacity) {
             capacity = PD_MAX(2 * capacity, expected + 4 * PD_KIB);
-            uint8_t *grown = realloc(contents->data, capacity);
+            uint8_t *grown = contents->data ? realloc(contents->data, capacity) : pd_bulk_alloc(capacity);
             if (!grown)
                 return pd_fail_memory(err);
             contents->data = grown;

@@ -37,9 +37,20 @@ static long double scale(long double value, int64_t exponent)
     return exponent < 0 ? value / powers[-exponent] : value * powers[exponent];
 }
 
+/* Both operands are exact as doubles, so the one rounding is the right one. */
+static bool round_short(decimal number, double *value)
+{
+    static const double exact_powers[] = {TEN_POWERS(0), TEN_POWERS(1)};
+
+    if (number.digits >> DBL_MANT_DIG || (size_t)-number.exponent >= PD_COUNT(exact_powers))
+        return false;
+    *value = (double)(int64_t)number.digits / exact_powers[-number.exponent];
+    return true;
+}
+
 /* A long double has 11 bits to spare, and three roundings here cost it under two. If both ends of that doubt round to
  * one double, so does the true value. About one number in 200 is left to strtod(). */
-static bool round_quickly(decimal number, double *value)
+static bool round_long(decimal number, double *value)
 {
     if (!has_power(number.exponent))
         return false;
@@ -47,6 +58,11 @@ static bool round_quickly(decimal number, double *value)
     const long double near = scale(number.digits, number.exponent);
     *value = (double)(near * (1 - 0x1p-62L));
     return *value == (double)(near * (1 + 0x1p-62L));
+}
+
+static bool round_quickly(decimal number, double *value)
+{
+    return round_short(number, value) || round_long(number, value);
 }
 
 /* ---- Reading ---- */
@@ -59,8 +75,11 @@ static bool is_digit(char character)
 static const char *read_digits(const char *at, uint64_t *digits, bool *has_overflowed)
 {
     for (; is_digit(*at); at++) {
-        *has_overflowed |= __builtin_mul_overflow(*digits, 10, digits);
-        *has_overflowed |= __builtin_add_overflow(*digits, *at - '0', digits);
+        const unsigned digit = (unsigned)*at - '0';
+
+        if (*digits >= UINT64_MAX / 10)
+            *has_overflowed |= *digits > UINT64_MAX / 10 || digit > UINT64_MAX % 10;
+        *digits = *digits * 10 + digit;
     }
     return at;
 }
@@ -124,7 +143,7 @@ const char *pd_number_parse(const char *text, pd_number *number)
         return end;
     if (has_overflowed || !round_quickly(read, &size))
         size = strtod(start, NULL);
-    *number = (pd_number){PD_FLOAT64, .real = *text == '-' ? -size : size};
+    *number = (pd_number){PD_FLOAT64, .real = copysign(size, 1 - 2 * (*text == '-'))}; /* signs defy prediction */
     return isinf(size) ? NULL : end;
 }
 

@@ -18,8 +18,12 @@ bool pd_text_is_valid(const void *bytes, size_t size)
 /* The bytes of the first character; 0 unless it is printable. */
 static size_t read_printable(const char *text, ucs4_t *character)
 {
-    const int size = u8_strmbtouc(character, (const uint8_t *)text);
+    if (*text >= ' ' && *text <= '~') {
+        *character = (ucs4_t)*text;
+        return 1;
+    }
 
+    const int size = u8_strmbtouc(character, (const uint8_t *)text);
     return size > 0 && !uc_is_cntrl(*character) && !uc_is_property_bidi_control(*character) ? (size_t)size : 0;
 }
 

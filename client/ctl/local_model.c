@@ -79,7 +79,7 @@ pd_network *pd_local_load(const char *path, const pd_local_settings *settings, p
     pd_bytes onnx = {0};
 
     options.memory_limit = pd_default_model_limits.max_model_mb * PD_MIB;
-    if (pd_import_file(path, &pd_default_import_limits, &onnx, err) && pd_engine_start(err))
+    if (pd_import_file(path, &pd_default_model_limits, &onnx, err) && pd_engine_start(err))
         network = pd_network_load(onnx, &options, err);
     if (!network)
         pd_error_prefix(err, "%s", path);

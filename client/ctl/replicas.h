@@ -9,8 +9,8 @@
 
 typedef struct {
     /* Runs on a thread for each daemon. It may add to that daemon's report. */
-    bool (*make)(pd_client *client, const void *subject, json_object *report, pd_error *err);
-    const void *subject;
+    bool (*make)(pd_client *client, void *subject, json_object *report, pd_error *err);
+    void *subject;
 
     /* Tells people of a success, with no newline; NULL if there is no more to say than that. */
     void (*describe)(json_object *report);

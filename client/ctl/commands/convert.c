@@ -24,7 +24,7 @@ static bool run(const pd_invocation *call, pd_error *err)
 
     if (!pd_save_spares(output, input, err) || !spare_other_models(output, err))
         return false;
-    if (!pd_import_file(input, &pd_default_import_limits, &onnx, err)) {
+    if (!pd_import_file(input, &pd_default_model_limits, &onnx, err)) {
         pd_error_prefix(err, "%s", input);
         return false;
     }

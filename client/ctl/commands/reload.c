@@ -1,6 +1,6 @@
 #include "client/ctl/replicas.h"
 
-static bool reload(pd_client *client, const void *subject, json_object *report, pd_error *err)
+static bool reload(pd_client *client, void *subject, json_object *report, pd_error *err)
 {
     return pd_reload(client, err);
 }

@@ -1,6 +1,6 @@
 #include "client/ctl/replicas.h"
 
-static bool unload(pd_client *client, const void *name, json_object *report, pd_error *err)
+static bool unload(pd_client *client, void *name, json_object *report, pd_error *err)
 {
     return pd_unload(client, name, err);
 }

@@ -58,30 +58,30 @@ static char *make_plain(char *text)
     return text + strspn(text, " ");
 }
 
+/* A comma ends the number, which is then read again with a point in its place. */
 static bool read_number(char *text, pd_cell *cell)
 {
-    char *mark = text;
-
-    while (*mark && *mark != '.' && *mark != ',')
-        mark++;
-    cell->decimal_mark = *mark;
-    if (*mark)
-        *mark = '.';
-
     const char *end = pd_number_parse(text, &cell->number);
-    *mark = cell->decimal_mark;
+    char *mark = strchr(text, end && !*end ? '.' : ',');
+
+    if (mark && *mark == ',') {
+        *mark = '.';
+        end = pd_number_parse(text, &cell->number);
+        *mark = ',';
+    }
     if (!end || *end)
         return false;
-    cell->could_be_grouped = could_be_grouped(text, mark, end);
+    cell->kind = PD_CELL_NUMBER;
+    cell->decimal_mark = (char)(mark ? *mark : 0);
+    cell->could_be_grouped = mark && could_be_grouped(text, mark, end);
     return true;
 }
 
-pd_cell pd_cell_read(char *text)
+void pd_cell_read(char *text, pd_cell *cell)
 {
-    pd_cell cell = {.kind = PD_CELL_NUMBER};
-
-    if (read_number(text, &cell))
-        return cell;
+    if (read_number(text, cell))
+        return;
     text = make_plain(text);
-    return read_number(text, &cell) ? cell : describe_words(text);
+    if (!read_number(text, cell))
+        *cell = describe_words(text);
 }

@@ -19,6 +19,6 @@ typedef struct {
 } pd_cell;
 
 /* `text` is not empty. Its minus signs and spaces may be made plain ones. */
-pd_cell pd_cell_read(char *text);
+void pd_cell_read(char *text, pd_cell *cell);
 
 #endif

@@ -108,7 +108,8 @@ static bool read_cell(reader *r, char *text)
         current->first = current->column;
     current->last = current->column;
 
-    const pd_cell cell = pd_cell_read(text);
+    pd_cell cell;
+    pd_cell_read(text, &cell);
     if (cell.kind == PD_CELL_NUMBER)
         return add_number(r, &cell, text);
     if (r->rows > 0)
