@@ -6,7 +6,6 @@ target_link_libraries(pd_loadtest PUBLIC pd_client pd_ctl_output pd_tensor_file)
 
 add_executable(predictload main.c)
 target_link_libraries(predictload PRIVATE pd_loadtest)
-install(TARGETS predictload)
 add_subdirectory(bench)
 add_subdirectory(soak)
 

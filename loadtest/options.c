@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/choice.h"
 #include "common/clock.h"
 #include "loadtest/quantity.h"
 #include "proto/address.h"
@@ -77,7 +78,7 @@ static const struct argp_option flags[] = {
     {.doc = "Inputs:", .group = 2},
     {"rows", ROWS, "N", 0, "Rows in a request (default 1)"},
     {"input", 'i', "[NAME=]FILE", 0,
-     "Send the rows of a .npy, .csv or .json file in turn, not random ones; once for each of the model's inputs"},
+     "Send the rows of a .npy, .npz, .csv or .json file in turn, not random ones; once for each of the model's inputs"},
     {"free-size", FREE_SIZE, "N", 0, "Size of the free dimensions after the first (default 32)"},
     {"max-integer", MAX_INTEGER, "N", 0, "Largest random value of integer types wider than a byte (default 1)"},
     {"seed", SEED, "N", 0, "For random inputs and Poisson arrivals (default 1)"},
@@ -109,14 +110,11 @@ typedef struct {
 /* The index of `text` among the names, or -1. */
 static int choose(const char *text, const char *const names[], pd_error *err)
 {
-    for (int i = 0; names[i]; i++)
-        if (strcmp(text, names[i]) == 0)
-            return i;
-    pd_fail(err, PD_BAD_SETTING, "expected");
-    for (int i = 0; names[i]; i++)
-        pd_error_append(err, "%s %s", i == 0 ? "" : names[i + 1] ? "," : " or", names[i]);
-    pd_error_append(err, ", not \"%s\"", text);
-    return -1;
+    const int choice = pd_choose(text, names, err);
+
+    if (choice < 0)
+        pd_error_append(err, ", not \"%s\"", text);
+    return choice;
 }
 
 static bool parse_wait(const char *text, load_workload *workload, pd_error *err)

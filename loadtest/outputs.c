@@ -9,19 +9,6 @@
 #include "client/ctl/save.h"
 #include "loadtest/saved.h"
 
-static bool check_spares_inputs(const char *path, const load_options *options, pd_error *err)
-{
-    for (size_t i = 0; options->merges && i < options->argument_count; i++)
-        if (!pd_save_spares(path, options->arguments[i], err))
-            return false;
-    for (size_t i = 0; i < options->inputs.file_count; i++) {
-        const char *input = options->inputs.files[i], *equals = strchr(input, '=');
-        if (!pd_save_spares(path, input, err) || (equals && !pd_save_spares(path, equals + 1, err)))
-            return false;
-    }
-    return true;
-}
-
 static bool check_path(const char *path, const load_options *options, pd_error *err)
 {
     char folder[PATH_MAX];
@@ -31,7 +18,8 @@ static bool check_path(const char *path, const load_options *options, pd_error *
     snprintf(folder, sizeof folder, "%s", path);
     if (access(access(path, F_OK) == 0 ? path : dirname(folder), W_OK) != 0)
         return pd_fail_errno(err, "cannot write %s", path);
-    return check_spares_inputs(path, options, err);
+    return options->merges ? pd_save_spares(path, options->arguments, options->argument_count, err)
+                           : pd_save_spares(path, options->inputs.files, options->inputs.file_count, err);
 }
 
 bool load_outputs_check(const load_options *options, pd_error *err)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "client/ctl/tensor_file/tensor_file.h"
+#include "common/choice.h"
 #include "common/tensor.h"
 #include "import/launch.h"
 
@@ -25,25 +26,25 @@ size_t pd_parse_sizes(const char *text, const char *separators, int64_t sizes[],
     return count;
 }
 
-static int parse_choice(const char *value, const char *const names[], size_t count, const struct argp_state *state)
+static int parse_choice(const char *option, const char *value, const char *const names[],
+                        const struct argp_state *state)
 {
     pd_error err;
+    const int choice = pd_choose(value, names, &err);
 
-    pd_error_set(&err, PD_BAD_SETTING, "\"%s\" is not one of", value);
-    for (size_t i = 0; i < count; i++) {
-        if (strcmp(value, names[i]) == 0)
-            return (int)i;
-        pd_error_append(&err, "%s %s", i > 0 ? "," : "", names[i]);
-    }
-    argp_error(state, "%s", err.message);
-    return 0;
+    if (choice < 0)
+        argp_error(state, "%s is \"%s\", %s", option, value, err.message);
+    return choice;
 }
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
-    static const char *const maths[] = {[PD_MATH_REPRODUCIBLE] = "reproducible", [PD_MATH_BLAS] = "blas"};
-    static const char *const isas[] = {
-        [PD_ISA_BEST] = "auto", [PD_ISA_AVX512] = "avx512", [PD_ISA_AVX2] = "avx2", [PD_ISA_PORTABLE] = "portable"};
+    static const char *const maths[] = {[PD_MATH_REPRODUCIBLE] = "reproducible", [PD_MATH_BLAS] = "blas", NULL};
+    static const char *const isas[] = {[PD_ISA_BEST] = "auto",
+                                       [PD_ISA_AVX512] = "avx512",
+                                       [PD_ISA_AVX2] = "avx2",
+                                       [PD_ISA_PORTABLE] = "portable",
+                                       NULL};
     pd_local_settings *settings = state->input;
 
     if (key == OPTION_SHAPE && settings->shape_count == PD_MAX_PORTS)
@@ -51,9 +52,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
     else if (key == OPTION_SHAPE)
         settings->shapes[settings->shape_count++] = value;
     else if (key == OPTION_MATH)
-        settings->engine.math = parse_choice(value, maths, PD_COUNT(maths), state);
+        settings->engine.math = parse_choice("--math", value, maths, state);
     else if (key == OPTION_ISA)
-        settings->engine.isa = parse_choice(value, isas, PD_COUNT(isas), state);
+        settings->engine.isa = parse_choice("--isa", value, isas, state);
     else if (key == OPTION_ASSUME_ROWS)
         settings->engine.assume_rows = true;
     else

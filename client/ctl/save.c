@@ -6,18 +6,31 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/file.h"
 
-bool pd_save_spares(const char *output, const char *input, pd_error *err)
+static bool is_same_file(const char *output, const char *input)
 {
     struct stat a, b;
 
-    if (stat(output, &a) != 0 || stat(input, &b) != 0 || a.st_dev != b.st_dev || a.st_ino != b.st_ino)
-        return true;
-    return pd_fail(err, PD_BAD_SETTING, "%s would overwrite the input %s; choose another name", output, input);
+    return stat(output, &a) == 0 && S_ISREG(a.st_mode) &&
+           (strcmp(input, "-") == 0 ? fstat(STDIN_FILENO, &b) : stat(input, &b)) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+bool pd_save_spares(const char *output, char *const inputs[], size_t count, pd_error *err)
+{
+    for (size_t i = 0; output && i < count; i++) {
+        const char *equals = strchr(inputs[i], '=');
+
+        if (is_same_file(output, inputs[i]) || (equals && is_same_file(output, equals + 1)))
+            return pd_fail(err, PD_BAD_SETTING, "%s would overwrite the input %s; choose another name", output,
+                           inputs[i]);
+    }
+    return true;
 }
 
 static bool write_and_close(int fd, const void *data, size_t size, pd_error *err)

@@ -4,8 +4,8 @@
 
 #include "common/error.h"
 
-/* Fails if both paths lead to one file. */
-bool pd_save_spares(const char *output, const char *input, pd_error *err);
+/* Fails if `output`, which may be NULL, is the file of an argument: a path, "-", or either after NAME=. */
+bool pd_save_spares(const char *output, char *const inputs[], size_t count, pd_error *err);
 
 /* A file appears whole or not at all, and keeps its mode and the symbolic
  * links to it. A device or a pipe, such as /dev/stdout, is written in place. */

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/choice.h"
 #include "common/util.h"
 #include "proto/wait.h"
 
@@ -36,16 +37,10 @@ static bool parse_number(const pd_key *key, const char *text, void *value, pd_er
 
 static bool parse_choice(const pd_key *key, const char *text, void *value, pd_error *err)
 {
-    for (size_t i = 0; key->choices[i]; i++) {
-        if (strcasecmp(text, key->choices[i]) == 0) {
-            *(uint64_t *)value = i;
-            return true;
-        }
-    }
-    pd_fail(err, PD_BAD_SETTING, "expected %s", key->choices[0]);
-    for (size_t i = 1; key->choices[i]; i++)
-        pd_error_append(err, "%s%s", key->choices[i + 1] ? ", " : " or ", key->choices[i]);
-    return false;
+    const int choice = pd_choose(text, key->choices, err);
+
+    *(uint64_t *)value = (uint64_t)choice;
+    return choice >= 0;
 }
 
 static bool parse_mode(const pd_key *key, const char *text, void *value, pd_error *err)

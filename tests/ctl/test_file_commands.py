@@ -38,7 +38,7 @@ def test_every_command_has_help(ctl, command):
         ("models m", "too many"),
         ("models --timeout 5ms", "number of seconds"),
         ("models --address tcp:", "tcp:"),
-        ("inspect f --math fast", "reproducible, blas"),
+        ("inspect f --math fast", "reproducible or blas"),
         ("profile f --batch 0", "--batch"),
         ("profile f [1] --batch 2", "its own shape"),
         ("convert a.keras b.keras", "named like a Keras file"),

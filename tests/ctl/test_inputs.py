@@ -214,3 +214,11 @@ def test_input_past_the_limit_is_refused(served, tmp_path):
     with open(tmp_path / "x.npy", "wb") as file:
         file.truncate(2**30 + 1)
     assert "limit of 1024 MiB" in served.fail("predict", "table", tmp_path / "x.npy")
+
+
+def test_output_never_replaces_the_archive_that_is_the_input(served, write):
+    path = write("x.npz", npz(TABLE))
+    with open(path) as file:
+        for source in path, f"x={path}", "-":
+            assert "overwrite" in served.fail("predict", "table", source, "--output", path, status=2, stdin=file)
+    assert_array_equal(np.load(path)["arr_0"], TABLE)

@@ -22,7 +22,7 @@ static bool run(const pd_invocation *call, pd_error *err)
     const char *input = call->arguments[0], *output = call->arguments[1];
     pd_bytes onnx;
 
-    if (!pd_save_spares(output, input, err) || !spare_other_models(output, err))
+    if (!pd_save_spares(output, call->arguments, 1, err) || !spare_other_models(output, err))
         return false;
     if (!pd_import_file(input, &pd_default_model_limits, &onnx, err)) {
         pd_error_prefix(err, "%s", input);

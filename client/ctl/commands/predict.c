@@ -79,18 +79,10 @@ static bool deliver(const pd_invocation *call, const pd_model_info *model, const
     return true;
 }
 
-static bool spare_inputs(const pd_invocation *call, const pd_signature *signature, pd_error *err)
-{
-    const char *output = ((const settings *)call->settings)->output, *inputs[PD_MAX_PORTS];
-    bool ok = pd_assign_arguments(call->arguments + 1, call->argument_count - 1, signature, inputs, err);
-
-    for (size_t i = 0; ok && output && i < signature->input_count; i++)
-        ok = !inputs[i] || pd_save_spares(output, inputs[i], err);
-    return ok;
-}
-
 static bool run(const pd_invocation *call, pd_error *err)
 {
+    char *const *arguments = call->arguments + 1;
+    const size_t count = call->argument_count - 1;
     pd_model *model = pd_model_open(call->client, call->arguments[0], err);
     const pd_result *result = NULL;
     pd_given_inputs inputs = {0};
@@ -99,8 +91,8 @@ static bool run(const pd_invocation *call, pd_error *err)
         return false;
 
     const pd_model_info *info = pd_model_describe(model);
-    if (spare_inputs(call, &info->signature, err) &&
-        pd_given_inputs_read(&inputs, call->arguments + 1, call->argument_count - 1, &info->signature, err))
+    if (pd_save_spares(((const settings *)call->settings)->output, arguments, count, err) &&
+        pd_given_inputs_read(&inputs, arguments, count, &info->signature, err))
         result = pd_predict(model, inputs.tensors, info->signature.input_count, err);
     pd_given_inputs_free(&inputs);
     return result && deliver(call, info, result, err);
@@ -120,8 +112,8 @@ const pd_command pd_predict_command = {
     .usage = "MODEL [NAME=]INPUT...",
     .help = "Call one of the daemon's models, and print or save its outputs.\v"
             "Give one INPUT for each of the model's inputs, in order or by name: a .npy,\n"
-            ".csv or .json file, - for standard input, or a JSON literal. CSV and JSON may\n"
-            "leave out the batch axis, or have one flat row for each sample.\n\n"
+            ".npz, CSV or JSON file, - for standard input, or a JSON literal. CSV and JSON\n"
+            "may leave out the batch axis, or have one flat row for each sample.\n\n"
             "Examples:\n"
             "  predictctl predict policy '[0.1, 0, -0.2, 0]'\n"
             "  predictctl predict agent image=frames.npy speed=speeds.csv -o out.npz",

@@ -1,6 +1,5 @@
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "client/ctl/command.h"
 #include "client/ctl/local_model.h"
@@ -203,15 +202,10 @@ static bool profile_batch(const pd_invocation *call, pd_network *network, int64_
 static bool check_usage(const pd_invocation *call, pd_error *err)
 {
     const settings *s = call->settings;
-    bool ok = true;
 
     if (call->argument_count > 1 && (s->batch_count > 0 || s->model.shape_count > 0))
         return pd_fail(err, PD_BAD_SETTING, "an INPUT has its own shape; leave out --batch and --shape");
-    for (size_t i = 0; ok && s->trace && i < call->argument_count; i++) {
-        const char *argument = call->arguments[i], *equals = strchr(argument, '=');
-        ok = pd_save_spares(s->trace, argument, err) && (!equals || pd_save_spares(s->trace, equals + 1, err));
-    }
-    return ok;
+    return pd_save_spares(s->trace, call->arguments, call->argument_count, err);
 }
 
 static bool run(const pd_invocation *call, pd_error *err)
