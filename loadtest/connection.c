@@ -139,6 +139,8 @@ load_request *load_connection_receive(load_connection *connection, const pd_resu
     while (request->ticket != ticket) /* replies seldom overtake each other */
         request = request->later;
     *reply = pd_collect(connection->client, ticket, err);
+    if (!*reply) /* it may have been sent again, and still be awaited */
+        pd_forget(connection->client, ticket);
     remove_request(request, *reply != NULL);
     return request;
 }

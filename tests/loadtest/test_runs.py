@@ -67,11 +67,23 @@ def test_silence_is_a_time_out(load, mock):
 
 
 @pytest.mark.parametrize("connections", [1, 4], ids=["scanned", "epoll"])
-def test_lost_connections_are_counted_and_made_again(load, mock, connections):
+def test_lost_connections_are_made_again(load, mock, connections):
     daemon = mock(lambda number: Answer(hangs_up=number in (3, 9)))
     flags = [f"--connections={connections}", "--in-flight=1", "--rate=1000", "--wait=sleep"]
-    report = load.json(daemon.address, *flags, status=1)
-    assert (report["requests"], report["errors"], report["errors_by_cause"]["unavailable"]) == (50, 2, 2)
+    report = load.json(daemon.address, *flags)
+    assert (report["requests"], report["errors"], len(daemon.requests)) == (50, 0, 1 + 50 + 2)
+
+
+def test_request_fails_once_its_three_tries_have_lost_the_connection(load, mock):
+    daemon = mock(lambda number: Answer(hangs_up=number in (3, 4, 5)))
+    report = load.json(daemon.address, "--in-flight=1", "--rate=1000", "--wait=sleep", status=1)
+    assert (report["requests"], report["errors"], report["errors_by_cause"]["unavailable"]) == (50, 1, 1)
+
+
+def test_reply_to_a_second_try_may_come_too_late(load, mock):
+    daemon = mock(lambda number: Answer(hangs_up=number == 1, delay=0.3 * (number == 2)))
+    report = load.json(daemon.address, "--rate=20", "--duration=0.5", "--timeout=0.2", "--wait=sleep", status=1)
+    assert report["errors_by_cause"]["timed_out"] >= 1
 
 
 def test_objective_sets_the_exit_status(load, mock):
