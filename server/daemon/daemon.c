@@ -134,14 +134,6 @@ static bool meet_supervisor(pd_daemon *daemon, pd_error *err)
            pd_service_start(&daemon->service, &daemon->loop, &daemon->team.crew, &daemon->mailbox, err);
 }
 
-static bool serves_http(const pd_sockets *sockets)
-{
-    for (size_t i = 0; i < sockets->count; i++)
-        if (sockets->listeners[i].address.carrier == PD_HTTP)
-            return true;
-    return false;
-}
-
 /* The sockets open before the models load, so that a client started alongside waits instead of failing. */
 static bool start(pd_daemon *daemon, pd_error *err)
 {
@@ -151,8 +143,8 @@ static bool start(pd_daemon *daemon, pd_error *err)
     watch_signals(daemon);
     if (!pd_mailbox_open(&daemon->mailbox, &daemon->loop, err) || !pd_engine_start(err) ||
         (!daemon->flags->check_only && !pd_sockets_open(&daemon->sockets, settings, err)) ||
-        !pd_team_start(&daemon->team, &daemon->updater, serves_http(&daemon->sockets), err) || !pd_reloader_prepare(&daemon->reloader, err) ||
-        !meet_supervisor(daemon, err))
+        !pd_team_start(&daemon->team, &daemon->updater, pd_sockets_have_http(&daemon->sockets), err) ||
+        !pd_reloader_prepare(&daemon->reloader, err) || !meet_supervisor(daemon, err))
         return false;
     pd_load_models(&daemon->loop, settings, &daemon->registry, on_loaded, daemon);
     return true;
@@ -185,13 +177,9 @@ bool pd_daemon_run(const pd_flags *flags)
 
     daemon.registry = (pd_registry){.crew = &daemon.team.crew, .mailbox = &daemon.mailbox};
     daemon.updater = (pd_updater){&daemon.loop, &daemon.registry, &daemon.reloader};
-    daemon.reloader = (pd_reloader){&daemon.loop,
-                                    flags,
-                                    &daemon.registry,
-                                    &daemon.team,
-                                    &daemon.sockets,
-                                    &daemon.service,
-                                    pd_settings_load(flags, &err)};
+    daemon.reloader =
+        (pd_reloader){&daemon.loop, flags, &daemon.registry, &daemon.team, &daemon.sockets, &daemon.service};
+    daemon.reloader.settings = pd_settings_load(flags, &err);
     if (!daemon.reloader.settings) {
         pd_log(PD_LOG_ERROR, "%s", err.message);
         return false;

@@ -68,6 +68,14 @@ bool pd_sockets_check_guarded(const pd_sockets *sockets, const pd_settings *sett
     return true;
 }
 
+bool pd_sockets_have_http(const pd_sockets *sockets)
+{
+    for (size_t i = 0; i < sockets->count; i++)
+        if (sockets->listeners[i].address.carrier == PD_HTTP)
+            return true;
+    return false;
+}
+
 void pd_sockets_start(pd_sockets *sockets, uv_loop_t *loop, pd_accept_fn *on_accept, void *context)
 {
     for (pd_listener *listener = sockets->listeners; listener < sockets->listeners + sockets->count; listener++) {

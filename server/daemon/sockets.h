@@ -18,6 +18,8 @@ bool pd_sockets_open(pd_sockets *sockets, const pd_settings *settings, pd_error 
 /* Fails if these settings would leave a socket open to other machines without a token. */
 bool pd_sockets_check_guarded(const pd_sockets *sockets, const pd_settings *settings, pd_error *err);
 
+bool pd_sockets_have_http(const pd_sockets *sockets);
+
 void pd_sockets_start(pd_sockets *sockets, uv_loop_t *loop, pd_accept_fn *on_accept, void *context);
 
 /* May be called again. The struct must last until the loop has run again. */

@@ -13,7 +13,9 @@ libc = ctypes.CDLL(None, use_errno=True)
 
 def workers_of(pid):
     tasks = Path(f"/proc/{pid}/task").iterdir()
-    return sorted(int(task.name) for task in tasks if (task / "comm").read_text() == "predictd-worker\n")
+    return sorted(
+        int(task.name) for task in tasks if (task / "comm").read_text() in ("predictd-worker\n", "predictd-http\n")
+    )
 
 
 @contextlib.contextmanager

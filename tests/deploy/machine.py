@@ -8,7 +8,6 @@ from pathlib import Path
 from support.daemon import eventually
 
 ENVIRONMENT = {"PATH": "/usr/sbin:/usr/bin", "LANG": "C.UTF-8", "DEBIAN_FRONTEND": "noninteractive"}
-POWER_OFF = signal.SIGRTMIN + 4
 
 
 def descendants(pid):
@@ -64,5 +63,6 @@ class Machine:
         file.chmod(0o644)
 
     def close(self):
-        os.kill(self.init, POWER_OFF)
+        """Everything in the container ends with its first process, and it has no disk to unmount."""
+        os.kill(self.init, signal.SIGKILL)
         self.process.wait(120)

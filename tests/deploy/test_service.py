@@ -84,9 +84,13 @@ def test_a_private_daemon_and_a_check_do_not_speak_for_the_service_around_them(m
     assert manager.hear_all() == []
 
 
-def test_the_watchdog_starves_while_one_worker_is_stuck(manager, tiny):
+@pytest.mark.parametrize("has_http", [False, True])
+def test_the_watchdog_starves_while_one_thread_is_stuck(manager, tiny, has_http):
+    """The second worker, or the HTTP thread, which is numbered after the workers."""
     address = manager.listen_on_path()
-    manager.start("--workers=2", tiny.file, **WATCHED)
+    if has_http:
+        manager.listen_on_port("http")
+    manager.start(f"--workers={2 - has_http}", tiny.file, **WATCHED)
     manager.hear_of("READY")
     manager.hear_of("WATCHDOG")
 

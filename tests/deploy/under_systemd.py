@@ -25,6 +25,7 @@ INFER = f"curl -sS --fail-with-body -d '{INFERENCE}' {HTTP}/v2/models/tiny/infer
 @pytest.fixture(scope="module")
 def machine():
     with contextlib.closing(Machine(os.environ["PREDICTD_DEBIAN"])) as machine:
+        machine.write("/etc/systemd/system/predictd.service.d/often.conf", "[Unit]\nStartLimitIntervalSec=0\n")
         yield machine
 
 
@@ -141,7 +142,7 @@ def test_a_bad_reload_fails_and_changes_nothing(machine, tiny):
     assert unit(machine, "SubState") == "running"
     assert "the reload failed" in unit(machine, "StatusText")
     errors = machine.run("journalctl --sync; journalctl --unit predictd --priority err --output cat")
-    assert f"cannot load {MODELS}/bad.onnx" in errors
+    assert f"{MODELS}/bad.onnx: it is not a model" in errors
     assert "listening on" not in errors
     models.assert_close(predict(machine, "tiny"), tiny.reference(X))
     machine.run(f"rm {MODELS}/bad.onnx; systemctl reload predictd")
@@ -150,14 +151,14 @@ def test_a_bad_reload_fails_and_changes_nothing(machine, tiny):
 
 def test_the_watchdog_replaces_a_daemon_with_one_stuck_worker(machine, tiny):
     override = "/etc/systemd/system/predictd.service.d/quick.conf"
-    machine.write(override, "[Unit]\nStartLimitIntervalSec=0\n[Service]\nWatchdogSec=4s\n")
+    machine.write(override, "[Service]\nWatchdogSec=4s\n")
     machine.run("systemctl daemon-reload; systemctl restart predictd")
     with frozen(workers_of(machine.find("predictd"))[1]):
         eventually(lambda: "Watchdog timeout" in machine.run("journalctl --unit predictd"))
     eventually(lambda: unit(machine, "NRestarts") == "1")
     assert "worker 1 is stuck" in machine.run("journalctl --unit predictd --priority err")
     models.assert_close(predict(machine, "tiny"), tiny.reference(X))
-    machine.run(f"sed -i /Watchdog/d {override}; systemctl daemon-reload")
+    machine.run(f"rm {override}; systemctl daemon-reload")
 
 
 def test_the_ports_are_one_unit_each(machine, tiny):
