@@ -47,9 +47,9 @@ static void conclude_change(pd_updater *updater, bool ok)
 static void make_version(uv_work_t *work)
 {
     pd_updater *updater = PD_CONTAINER(work, pd_updater, work);
-    const pd_import_limits limits = pd_import_limits_of(updater->reloader->settings);
+    const pd_model_limits *limits = &updater->reloader->settings->model_limits;
 
-    updater->version = pd_update_apply(updater->changing->update, &updater->basis, &limits, &updater->failure);
+    updater->version = pd_update_apply(updater->changing->update, &updater->basis, limits, &updater->failure);
 }
 
 static void after_making_version(uv_work_t *work, int status)

@@ -95,12 +95,13 @@ def test_the_watchdog_starves_while_one_thread_is_stuck(manager, tiny, has_http)
     manager.hear_of("WATCHDOG")
 
     def is_noticed():
-        manager.hear_all()
+        manager.hear_all()  # or their queue would fill
         return "worker 1 is stuck" in manager.log()[logged:]
 
     with frozen(workers_of(manager.process.pid)[1]), Client(address) as client:
         logged = len(manager.log())
         eventually(is_noticed)
+        manager.hear_all()
         client.predict("tiny", X)
         assert not select.select([manager.notices], [], [], 0.3)[0]
     manager.hear_of("WATCHDOG")
