@@ -56,7 +56,7 @@ static bool find_output(const offer *outputs, const pd_question *question, size_
     return false;
 }
 
-static pd_answer_part put_output(pd_buffer *outline, const offer *outputs, size_t index, bool is_binary)
+static pd_answer_part put_output(pd_http_buffer *outline, const offer *outputs, size_t index, bool is_binary)
 {
     const Pd__Wire__Tensor *tensor = outputs->tensors[index];
     pd_answer_part part = {(pd_dtype)tensor->dtype, outputs->offsets[index], 1, is_binary};
@@ -121,7 +121,7 @@ static bool make_room(const pd_answer *answer, size_t text_limit, pd_http_respon
         return pd_fail(err, PD_BAD_INPUT,
                        "as JSON the outputs could exceed max_frame_mb (%zu MiB); ask for binary_data_output",
                        text_limit / PD_MIB);
-    return pd_buffer_reserve(&response->body, answer->outline.size + text + binary) || pd_fail_memory(err);
+    return pd_http_buffer_reserve(&response->body, answer->outline.size + text + binary) || pd_fail_memory(err);
 }
 
 bool pd_answer_plan(pd_answer *answer, const pd_question *question, const pd_form *form, size_t text_limit,
@@ -141,7 +141,7 @@ bool pd_answer_plan(pd_answer *answer, const pd_question *question, const pd_for
 
 /* ---- Writing ---- */
 
-static void write_outline_up_to(pd_answer *answer, size_t place, pd_buffer *body)
+static void write_outline_up_to(pd_answer *answer, size_t place, pd_http_buffer *body)
 {
     pd_put_bytes(body, answer->outline.data + answer->done_of_outline, place - answer->done_of_outline);
     answer->done_of_outline = place;
@@ -149,7 +149,7 @@ static void write_outline_up_to(pd_answer *answer, size_t place, pd_buffer *body
 
 /* Returns the part of the budget, in elements of text, that it took. */
 static size_t write_part(pd_answer *answer, const pd_answer_part *part, const uint8_t *outputs, size_t budget,
-                         pd_buffer *body)
+                         pd_http_buffer *body)
 {
     const size_t size = pd_dtype_size(part->dtype), weight = part->is_binary ? BYTES_PER_ELEMENT / size : 1;
     const size_t first = answer->done_of_part, count = PD_MIN(part->count - first, budget * weight);
@@ -167,7 +167,7 @@ static size_t write_part(pd_answer *answer, const pd_answer_part *part, const ui
 }
 
 /* Carries on through the parts of one kind. True once it has passed the last. */
-static bool write_parts(pd_answer *answer, bool are_binary, const uint8_t *outputs, pd_buffer *body)
+static bool write_parts(pd_answer *answer, bool are_binary, const uint8_t *outputs, pd_http_buffer *body)
 {
     for (size_t budget = ELEMENTS_PER_SLICE; answer->next_part < answer->part_count; answer->next_part++) {
         const pd_answer_part *part = &answer->parts[answer->next_part];

@@ -11,7 +11,7 @@
 typedef struct pd_answer_part pd_answer_part;
 
 typedef struct {
-    pd_buffer outline; /* the JSON, with empty lists */
+    pd_http_buffer outline; /* the JSON, with empty lists */
     size_t part_count;
     pd_answer_part *parts;
     size_t next_part, done_of_part, done_of_outline;

@@ -23,12 +23,12 @@ static size_t unfilled(const pd_http_body *body)
 
 static bool append(pd_http_body *body, const char *bytes, size_t size, pd_error *err)
 {
-    pd_buffer *buffer = &body->bytes;
+    pd_http_buffer *buffer = &body->bytes;
     const size_t needed = buffer->size + size;
     const size_t foreseen =
         body->announced ? body->announced : PD_MIN(GROWTH * needed, body->api->poller->limits.max_frame);
 
-    if (needed >= buffer->capacity && !pd_buffer_reserve(buffer, PD_MAX(needed, foreseen) + 1))
+    if (needed >= buffer->capacity && !pd_http_buffer_reserve(buffer, PD_MAX(needed, foreseen) + 1))
         return pd_fail_memory(err);
     pd_put_bytes(buffer, bytes, size);
     buffer->data[buffer->size] = '\0';
@@ -52,5 +52,5 @@ bool pd_http_body_add(pd_http_body *body, const char *bytes, size_t size, pd_err
 void pd_http_body_free(pd_http_body *body)
 {
     body->api->poller->unfilled -= unfilled(body);
-    pd_buffer_clear(&body->bytes);
+    pd_http_buffer_clear(&body->bytes);
 }

@@ -9,9 +9,9 @@
 
 typedef struct {
     pd_api *api;
-    pd_buffer bytes;   /* a NUL follows them */
-    size_t announced;  /* by Content-Length, or 0 */
-    size_t json_limit; /* where the binary tensors begin; SIZE_MAX if the client did not say */
+    pd_http_buffer bytes; /* a NUL follows them */
+    size_t announced;     /* by Content-Length, or 0 */
+    size_t json_limit;    /* where the binary tensors begin; SIZE_MAX if the client did not say */
     pd_outline outline;
 } pd_http_body;
 

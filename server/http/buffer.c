@@ -7,7 +7,7 @@
 
 enum { SMALLEST = 480 };
 
-bool pd_buffer_reserve(pd_buffer *buffer, size_t capacity)
+bool pd_http_buffer_reserve(pd_http_buffer *buffer, size_t capacity)
 {
     if (capacity <= buffer->capacity)
         return true;
@@ -25,23 +25,23 @@ bool pd_buffer_reserve(pd_buffer *buffer, size_t capacity)
     return true;
 }
 
-void pd_buffer_clear(pd_buffer *buffer)
+void pd_http_buffer_clear(pd_http_buffer *buffer)
 {
     pd_pool_release(buffer->pool, buffer->data);
-    *buffer = (pd_buffer){buffer->pool};
+    *buffer = (pd_http_buffer){buffer->pool};
 }
 
-void pd_put_bytes(pd_buffer *buffer, const void *bytes, size_t size)
+void pd_put_bytes(pd_http_buffer *buffer, const void *bytes, size_t size)
 {
     const size_t end = buffer->size + size;
 
-    if (size == 0 || (end > buffer->capacity && !pd_buffer_reserve(buffer, PD_MAX(2 * end, (size_t)SMALLEST))))
+    if (size == 0 || (end > buffer->capacity && !pd_http_buffer_reserve(buffer, PD_MAX(2 * end, (size_t)SMALLEST))))
         return;
     memcpy(buffer->data + buffer->size, bytes, size);
     buffer->size = end;
 }
 
-void pd_put_string(pd_buffer *buffer, const char *before, const char *text)
+void pd_put_string(pd_http_buffer *buffer, const char *before, const char *text)
 {
     const unsigned last_plain = pd_text_is_valid(text, strlen(text)) ? UINT8_MAX : INT8_MAX;
     char escape[sizeof "\\u0000"];
@@ -62,7 +62,7 @@ void pd_put_string(pd_buffer *buffer, const char *before, const char *text)
     pd_put(buffer, "\"");
 }
 
-void pd_put_number(pd_buffer *buffer, const char *before, int64_t number)
+void pd_put_number(pd_http_buffer *buffer, const char *before, int64_t number)
 {
     char text[PD_NUMBER_TEXT_MAX];
 
@@ -70,7 +70,7 @@ void pd_put_number(pd_buffer *buffer, const char *before, int64_t number)
     pd_put_bytes(buffer, text, (size_t)(pd_number_print(text, &number, PD_INT64) - text));
 }
 
-void pd_put_list(pd_buffer *buffer, const char *before, const int64_t numbers[], size_t count)
+void pd_put_list(pd_http_buffer *buffer, const char *before, const int64_t numbers[], size_t count)
 {
     pd_put(buffer, before);
     pd_put(buffer, "[");

@@ -15,24 +15,24 @@ typedef struct {
     char *data;
     size_t size, capacity;
     bool has_failed;
-} pd_buffer;
+} pd_http_buffer;
 
 /* Keeps the contents. */
-bool pd_buffer_reserve(pd_buffer *buffer, size_t capacity);
+bool pd_http_buffer_reserve(pd_http_buffer *buffer, size_t capacity);
 
 /* Leaves it empty and usable. */
-void pd_buffer_clear(pd_buffer *buffer);
+void pd_http_buffer_clear(pd_http_buffer *buffer);
 
-void pd_put_bytes(pd_buffer *buffer, const void *bytes, size_t size);
+void pd_put_bytes(pd_http_buffer *buffer, const void *bytes, size_t size);
 
-static inline void pd_put(pd_buffer *buffer, const char *text)
+static inline void pd_put(pd_http_buffer *buffer, const char *text)
 {
     pd_put_bytes(buffer, text, strlen(text));
 }
 
 /* These write `before` and then a JSON value, which is valid whatever bytes a string has. */
-void pd_put_string(pd_buffer *buffer, const char *before, const char *text);
-void pd_put_number(pd_buffer *buffer, const char *before, int64_t number);
-void pd_put_list(pd_buffer *buffer, const char *before, const int64_t numbers[], size_t count);
+void pd_put_string(pd_http_buffer *buffer, const char *before, const char *text);
+void pd_put_number(pd_http_buffer *buffer, const char *before, int64_t number);
+void pd_put_list(pd_http_buffer *buffer, const char *before, const int64_t numbers[], size_t count);
 
 #endif

@@ -32,9 +32,10 @@ bool pd_http_call_collect(pd_http_call *call, pd_error *failure)
         return connection->state == PD_CLOSED; /* as it is when even an error cannot be packed */
     }
     failure->code = PD_OK;
-    if (pd_frame_read(&frame, PD_REPLY, call->reply->data, failure)) {
+    if (!pd_frame_read(&frame, PD_REPLY, call->reply->data, failure))
+        return true;
+    call->outputs = frame.data;
+    if (frame.data.size == 0) /* an error has none */
         pd_reply_free(pd_reply_unpack(frame.body, PD__WIRE__REPLY__KIND_PREDICTION, failure));
-        call->outputs = frame.data;
-    }
     return true;
 }

@@ -19,7 +19,7 @@ void pd_http_client_end_request(pd_http_client *client)
         return;
     pd_inference_free(client->inference);
     client->inference = NULL;
-    pd_buffer_clear(&client->response.body);
+    pd_http_buffer_clear(&client->response.body);
     client->response = (pd_http_response){.body = client->response.body};
 }
 
@@ -155,7 +155,7 @@ void pd_http_refuse(int fd, const pd_error *reason)
 
     pd_http_response_fail(&response, 0, reason);
     pd_http_response_blurt(&response, fd);
-    pd_buffer_clear(&response.body);
+    pd_http_buffer_clear(&response.body);
     pd_pool_trim(&pool);
     close(fd);
 }

@@ -14,7 +14,7 @@ struct pd_http {
 
     struct MHD_Daemon *daemon;
     uv_poll_t events; /* on its epoll descriptor, so that a sleeping thread wakes */
-    json_tokener *parser;
+    pd_http_parser *parser;
     pd_sequences sequences;
     bool found_work;
 

@@ -23,7 +23,7 @@ bool pd_datatype_parse(const char *name, pd_dtype *dtype, pd_error *err)
     return false;
 }
 
-void pd_put_tensor(pd_buffer *buffer, const char *name, pd_dtype dtype, const int64_t dims[], size_t rank)
+void pd_put_tensor(pd_http_buffer *buffer, const char *name, pd_dtype dtype, const int64_t dims[], size_t rank)
 {
     pd_put_string(buffer, "{\"name\":", name);
     pd_put_string(buffer, ",\"datatype\":", names[dtype]);

@@ -12,7 +12,7 @@ static pd_api *api_of(const pd_inference *inference)
 static void free_inputs(pd_inference *inference)
 {
     pd_http_body_free(&inference->body);
-    pd_buffer_clear(&inference->inputs);
+    pd_http_buffer_clear(&inference->inputs);
 }
 
 static void fail(pd_inference *inference, const pd_error *failure)
@@ -55,7 +55,7 @@ static bool submit(pd_inference *inference, pd_error *err)
 {
     const pd_question *question = &inference->question;
     pd_request *request = &inference->call.request;
-    pd_buffer *source = question->has_lists ? &inference->inputs : &inference->body.bytes;
+    pd_http_buffer *source = question->has_lists ? &inference->inputs : &inference->body.bytes;
 
     request->frame = question->frame;
     request->frame.data.data = (uint8_t *)source->data + source->size - question->frame.data.size;
@@ -97,7 +97,7 @@ static bool read_question(pd_inference *inference, pd_error *err)
         return true;
     }
     return pd_http_has_room(api_of(inference), question->frame.data.size, inference->body.bytes.size, err) &&
-           (pd_buffer_reserve(&inference->inputs, PD_MAX(question->frame.data.size, 1)) || pd_fail_memory(err));
+           (pd_http_buffer_reserve(&inference->inputs, PD_MAX(question->frame.data.size, 1)) || pd_fail_memory(err));
 }
 
 static bool copy_some(pd_inference *inference, const pd_given_input *input, uint8_t *to, size_t *budget)
@@ -142,7 +142,7 @@ static bool read_slice(pd_inference *inference, pd_error *err)
 
 static void free_outputs(pd_inference *inference)
 {
-    pd_buffer_clear(&inference->answer.outline);
+    pd_http_buffer_clear(&inference->answer.outline);
     pd_pool_release(api_of(inference)->poller->pool, inference->call.reply);
     inference->call.reply = NULL;
 }

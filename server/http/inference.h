@@ -20,7 +20,7 @@ typedef enum {
 typedef struct {
     pd_session *session; /* of its connection, which is nudged when the waiting ends */
     pd_sequences *sequences;
-    json_tokener *parser;
+    pd_http_parser *parser;
     pd_http_response *response;
 } pd_inference_setup;
 
@@ -33,7 +33,7 @@ typedef struct {
     pd_http_body body;
     pd_question question;
 
-    pd_buffer inputs; /* unless they are all binary, and used where they lie */
+    pd_http_buffer inputs; /* unless they are all binary, and used where they lie */
     size_t next_input, done_of_input;
     pd_list_reader list;
 

@@ -1,11 +1,9 @@
-/* A request's JSON without its tensors' elements.
+/* Finds the "data" lists in a request's JSON, as it arrives.
  *
- * json-c would take 60 times the memory of a list of numbers, and could not pause. So the "data" lists are found as
- * the body arrives, and json-c is given only the text around them. */
+ * json-c would take 60 times the memory of a list of numbers, and could not pause. So it is given only the
+ * outline: the text around them. */
 #ifndef PD_HTTP_OUTLINE_H
 #define PD_HTTP_OUTLINE_H
-
-#include <json.h>
 
 #include "common/error.h"
 
@@ -24,12 +22,5 @@ typedef struct {
 
 /* Carries on through the `size` bytes that have come so far. A NUL must follow them, at any distance. */
 void pd_outline_scan(pd_outline *outline, const char *text, size_t size);
-
-/* Once all is scanned. The caller owns the object, in which a string stands for each list. */
-json_object *pd_outline_parse(const pd_outline *outline, const char *text, size_t size, json_tokener *parser,
-                              pd_error *err);
-
-/* The list that `value` stands for, or NULL. `next` starts at 0, and keeps a list from being taken twice. */
-const pd_extent *pd_outline_take_list(const pd_outline *outline, json_object *value, size_t *next);
 
 #endif

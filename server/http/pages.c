@@ -74,7 +74,7 @@ static pd_shape shape_of(const pd_port *port)
     return port->any_rank ? (pd_shape){1, {PD_FREE}} : port->shape;
 }
 
-static void put_ports(pd_buffer *body, const char *before, const pd_port ports[], size_t count)
+static void put_ports(pd_http_buffer *body, const char *before, const pd_port ports[], size_t count)
 {
     pd_put(body, before);
     for (size_t i = 0; i < count; i++) {
@@ -87,7 +87,7 @@ static void put_ports(pd_buffer *body, const char *before, const pd_port ports[]
 
 bool pd_page_model(const pd_http_target *target, pd_http_response *response, pd_error *err)
 {
-    pd_buffer *body = &response->body;
+    pd_http_buffer *body = &response->body;
     pd_ports ports;
 
     if (!find_ports(target->desk->version, &ports, err))
@@ -115,7 +115,8 @@ static bool have_batch_axis(const pd_port ports[], size_t count)
     return true;
 }
 
-static void put_config_ports(pd_buffer *body, const char *before, const pd_port ports[], size_t count, bool is_batched)
+static void put_config_ports(pd_http_buffer *body, const char *before, const pd_port ports[], size_t count,
+                             bool is_batched)
 {
     pd_put(body, before);
     for (size_t i = 0; i < count; i++) {
@@ -131,7 +132,7 @@ static void put_config_ports(pd_buffer *body, const char *before, const pd_port 
 /* As in Triton, a max_batch_size above 0 means that "dims" leave out a batch axis. Ours has no limit of its own. */
 bool pd_page_config(const pd_http_target *target, pd_http_response *response, pd_error *err)
 {
-    pd_buffer *body = &response->body;
+    pd_http_buffer *body = &response->body;
     pd_ports ports;
 
     if (!find_ports(target->desk->version, &ports, err))

@@ -79,7 +79,7 @@ static bool find_binary(reader *in, json_object *parameters, pd_given_input *inp
 
 static bool find_list(reader *in, json_object *data, pd_given_input *input, pd_error *err)
 {
-    const pd_extent *list = pd_outline_take_list(&in->body->outline, data, &in->next_list);
+    const pd_extent *list = pd_http_take_list(&in->body->outline, data, &in->next_list);
 
     if (!list)
         return pd_fail(err, PD_BAD_INPUT, "it needs a list as its \"data\", or a binary_data_size");
@@ -187,21 +187,21 @@ static bool pack(reader *in, Pd__Wire__Predict *predict, pd_error *err)
     return packed != NULL;
 }
 
-bool pd_question_read(pd_question *question, const char *model, const pd_http_body *body, json_tokener *parser,
+bool pd_question_read(pd_question *question, const char *model, const pd_http_body *body, pd_http_parser *parser,
                       pd_arena *arena, pd_error *err)
 {
     reader in = {question, body, arena, .next_binary = pd_http_body_json_size(body)};
     Pd__Wire__Predict predict = PD__WIRE__PREDICT__INIT;
     json_object *parameters;
 
-    if (body->bytes.size == 0)
-        return pd_fail(err, PD_BAD_INPUT, "the request has no body");
+    if (in.next_binary == 0)
+        return pd_fail(err, PD_BAD_INPUT, "the request has no JSON");
     if (body->json_limit != SIZE_MAX && body->json_limit > body->bytes.size)
         return pd_fail(err, PD_BAD_INPUT, "Inference-Header-Content-Length is %zu, and the whole body has %zu bytes",
                        body->json_limit, body->bytes.size);
     predict.model = (char *)model;
 
-    json_object *root = pd_outline_parse(&body->outline, body->bytes.data, in.next_binary, parser, err);
+    json_object *root = pd_http_parse(parser, body, err);
     const bool ok = root && pd_member_string(root, "id", arena, &question->id, err) &&
                     pd_member(root, "parameters", json_type_object, &parameters, err) &&
                     (!parameters || pd_parameters_read(parameters, question, &predict, arena, err)) &&

@@ -3,7 +3,7 @@
 #ifndef PD_HTTP_QUESTION_H
 #define PD_HTTP_QUESTION_H
 
-#include "http/body.h"
+#include "http/parser.h"
 #include "proto/message.h"
 
 typedef struct {
@@ -42,7 +42,7 @@ typedef struct {
 } pd_question;
 
 /* What it points to lives in the arena, or in the body. */
-bool pd_question_read(pd_question *question, const char *model, const pd_http_body *body, json_tokener *parser,
+bool pd_question_read(pd_question *question, const char *model, const pd_http_body *body, pd_http_parser *parser,
                       pd_arena *arena, pd_error *err);
 
 #endif

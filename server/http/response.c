@@ -30,7 +30,7 @@ void pd_http_response_fail(pd_http_response *response, unsigned status, const pd
 {
     pd_error copy = *failure;
 
-    pd_buffer_clear(&response->body);
+    pd_http_buffer_clear(&response->body);
     *response = (pd_http_response){status ? status : status_of(failure->code), failure->code, response->body};
     pd_text_make_printable(copy.message);
     pd_put_string(&response->body, "{\"error\":", copy.message);
@@ -59,7 +59,7 @@ static bool add_headers(struct MHD_Response *made, const pd_http_response *respo
 enum MHD_Result pd_http_response_queue(const pd_http_response *response, struct MHD_Connection *connection,
                                        bool is_last)
 {
-    const pd_buffer *body = &response->body;
+    const pd_http_buffer *body = &response->body;
     struct MHD_Response *made =
         body->has_failed ? NULL : MHD_create_response_from_buffer(body->size, body->data, MHD_RESPMEM_PERSISTENT);
 

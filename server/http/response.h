@@ -10,7 +10,7 @@
 typedef struct {
     unsigned status; /* 0 until it is complete */
     pd_code code;
-    pd_buffer body;
+    pd_http_buffer body;
     const char *type;    /* NULL for JSON */
     const char *allowed; /* the methods, for a 405 */
     bool has_binary;

@@ -28,8 +28,7 @@ static void free_http(pd_http *http)
 {
     if (http->daemon)
         MHD_stop_daemon(http->daemon);
-    if (http->parser)
-        json_tokener_free(http->parser);
+    pd_http_parser_free(http->parser);
     free(http);
 }
 
@@ -42,7 +41,7 @@ pd_http *pd_http_start(pd_api *api, pd_http_release_fn *release, void *context, 
         pd_fail_memory(err);
         return NULL;
     }
-    *http = (pd_http){api, release, context, .parser = json_tokener_new(), .sequences = {api}};
+    *http = (pd_http){api, release, context, .parser = pd_http_parser_make(), .sequences = {api}};
     http->daemon = start_library(http);
     if (!http->daemon || !http->parser ||
         uv_poll_init(loop, &http->events, MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd) != 0) {
@@ -50,7 +49,6 @@ pd_http *pd_http_start(pd_api *api, pd_http_release_fn *release, void *context, 
         free_http(http);
         return NULL;
     }
-    json_tokener_set_flags(http->parser, JSON_TOKENER_STRICT);
     uv_poll_start(&http->events, UV_READABLE, on_events);
     uv_timer_init(loop, &http->check_timer);
     pd_sequences_start(&http->sequences);

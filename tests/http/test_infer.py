@@ -142,9 +142,10 @@ def test_mask_rules_actions_out(web):
 @pytest.mark.parametrize(
     ("body", "words"),
     [
-        (b"", "no body"),
+        (b"", "no JSON"),
         (b"[1]", "expected one object"),
         (b'{"inputs":[]} x', "invalid JSON at byte 14"),
+        (b'{"inputs":[{"data":[1,2,3,4]x}]}', "invalid JSON at byte 28"),
         (b'{"inputs":[]}\0{', "invalid JSON"),
         (b'{"inputs":[', "ends too soon"),
         (b'{"inputs":[{"data":[1,2', "list at byte 19 never ends"),
