@@ -141,6 +141,8 @@ static void sleep_until_needed(pd_worker *worker, uint64_t now_ns)
     bool has_spare_memory = worker->pool.spare_bytes > 0 || worker->runner.spare_arena.data;
     uint64_t trim_ns = has_spare_memory ? now_ns + TRIM_AFTER_NS : PD_NEVER;
 
+    if (worker->http && !pd_http_may_sleep(worker->http))
+        return;
     pd_poller_sleep(&worker->poller, PD_MIN(pd_runner_due_ns(&worker->runner), trim_ns));
     now_ns = pd_now_ns();
     pd_waiter_woke(&worker->waiter, now_ns);

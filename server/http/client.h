@@ -17,6 +17,7 @@ struct pd_http {
     pd_http_parser *parser;
     pd_sequences sequences;
     bool found_work;
+    unsigned streak; /* of turns that found work, with no sleep between */
 
     pd_http_client *clients;
     pd_http_client *strangers; /* those that have yet to show a token, earliest first */

@@ -1,7 +1,6 @@
 #include "http/head.h"
 
 #include <arpa/inet.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #define DIGITS "0123456789"
@@ -47,10 +46,10 @@ static enum MHD_Result note_field(void *context, enum MHD_ValueKind kind, const 
 static bool is_loopback(const char *host)
 {
     const size_t length = *host == '[' ? strcspn(host, "]") + 1 : strcspn(host, ":");
-    char name[INET_ADDRSTRLEN + 1];
+    char name[INET_ADDRSTRLEN + 1] = ""; /* a name that is cut to this is too long for an address */
     struct in_addr address;
 
-    snprintf(name, sizeof name, "%.*s", (int)length, host);
+    memcpy(name, host, strnlen(host, PD_MIN(length, sizeof name - 1)));
     return strcasecmp(name, "localhost") == 0 || strcmp(name, "[::1]") == 0 ||
            (inet_pton(AF_INET, name, &address) == 1 && ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET);
 }

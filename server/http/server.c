@@ -8,6 +8,9 @@
 
 #define CONNECTION_MEMORY (32 * PD_KIB) /* for headers and each read; libmicrohttpd would map anything larger */
 
+/* Watching libmicrohttpd's epoll from libuv's costs each sender microseconds, so a busy thread stops doing so. */
+enum { STREAK_TO_UNWATCH = 64 };
+
 static void on_events(uv_poll_t *poll, int status, int events)
 {
 }
@@ -49,7 +52,6 @@ pd_http *pd_http_start(pd_api *api, pd_http_release_fn *release, void *context, 
         free_http(http);
         return NULL;
     }
-    uv_poll_start(&http->events, UV_READABLE, on_events);
     uv_timer_init(loop, &http->check_timer);
     pd_sequences_start(&http->sequences);
     return http;
@@ -67,9 +69,21 @@ bool pd_http_poll(pd_http *http)
     http->found_work = false;
     MHD_run(http->daemon);
     pd_http_limit_strangers(http);
+    if (http->found_work && ++http->streak == STREAK_TO_UNWATCH)
+        uv_poll_stop(&http->events);
 
     /* It keeps no time limits, so it asks to be run only when it has work in hand. */
     return http->found_work || MHD_get_timeout(http->daemon, &wait_ms) == MHD_YES;
+}
+
+bool pd_http_may_sleep(pd_http *http)
+{
+    http->streak = 0;
+    if (uv_is_active((uv_handle_t *)&http->events))
+        return true;
+    uv_poll_start(&http->events, UV_READABLE, on_events);
+    http->api->poller->loop_due_ns = 0; /* which is when that takes effect */
+    return false;
 }
 
 size_t pd_http_connection_count(const pd_http *http)

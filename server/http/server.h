@@ -28,6 +28,9 @@ void pd_http_refuse(int fd, const pd_error *reason);
 /* Reads, writes, and does a slice of each large request. True if there was anything to do. */
 bool pd_http_poll(pd_http *http);
 
+/* Before each sleep. After false, take another turn instead. */
+bool pd_http_may_sleep(pd_http *http);
+
 size_t pd_http_connection_count(const pd_http *http);
 
 /* Once the runner is draining. Each connection closes after its next response, or soon if no request comes. */
