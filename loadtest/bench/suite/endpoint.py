@@ -1,4 +1,4 @@
-"""Requests with binary tensors for the peer servers, and load from h2load, a C client of HTTP/1.1 and HTTP/2."""
+"""Requests for the servers, and load from h2load, a C client of HTTP/1.1 and HTTP/2."""
 
 import json
 import re
@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import urljoin
 from urllib.request import ProxyHandler, Request, build_opener
 
 import numpy as np
@@ -19,17 +20,24 @@ Array = NDArray[np.float32]
 
 
 class Endpoint(NamedTuple):
-    """One request. In every protocol here, the reply ends with the output's floats."""
+    """One request."""
 
     url: str
     headers: Mapping[str, str]
     body: bytes
     is_grpc: bool = False
+    is_json: bool = False
 
     def ask(self) -> bytes:
         if reply := self._send_with("nghttp") if self.is_grpc else self._post():
             return reply
         raise BenchError(f"{self.url} gave an empty reply")
+
+    def floats_in(self, reply: bytes, count: int) -> Array:
+        """In every binary protocol here, the reply ends with them."""
+        if self.is_json:
+            return np.array(json.loads(reply)["outputs"][0]["data"], np.float32)
+        return np.frombuffer(reply[-4 * count :], np.float32)
 
     def load(self, clients: int, seconds: float) -> Load:
         """A closed loop with a connection for each client."""
@@ -71,6 +79,13 @@ def kserve_http(port: int, model: str, x: Array) -> Endpoint:
     head = json.dumps({"inputs": [tensor], "parameters": {"binary_data_output": True}}).encode()
     headers = {"content-type": "application/octet-stream", "inference-header-content-length": str(len(head))}
     return Endpoint(f"http://{LOOPBACK}:{port}/v2/models/{model}/infer", headers, head + x.tobytes())
+
+
+def in_json(binary: Endpoint, x: Array) -> Endpoint:
+    """The same request to the same HTTP server, in KServe's JSON."""
+    tensor = {"name": "x", "shape": x.shape, "datatype": "FP32", "data": x.ravel().tolist()}
+    body = json.dumps({"inputs": [tensor]}).encode()
+    return Endpoint(urljoin(binary.url, "infer"), {"content-type": "application/json"}, body, is_json=True)
 
 
 def kserve_grpc(port: int, model: str, datatype: str, shape: Sequence[int], data: bytes) -> Endpoint:

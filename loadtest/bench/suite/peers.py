@@ -157,7 +157,7 @@ class Peer(NamedTuple):
 PEERS = [
     Peer("Triton", ["nvidia-pytriton"], start_triton),
     Peer("MLServer", ["mlserver"], start_mlserver),
-    Peer("FastAPI", ["fastapi", "uvicorn[standard]"], start_fastapi),
+    Peer("FastAPI", ["fastapi", "uvicorn[standard]", "orjson"], start_fastapi),
 ]
 
 

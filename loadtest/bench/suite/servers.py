@@ -1,6 +1,7 @@
 """predictd over TCP beside other inference servers, all running the same file."""
 
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -24,6 +25,7 @@ HEADER = ["1 client: p50, µs", "p99, µs", "requests/s", "32 clients: p99, µs"
 
 Side = Callable[[int, float], Load]  # takes clients and seconds
 Sides = dict[tuple[str, str], Side]  # by row of the table, and by settings
+Endpoints = dict[tuple[str, str], Endpoint]
 
 
 def start_predictd(bench: Bench, model: str, stack: ExitStack) -> tuple[Sides, Array, Array]:
@@ -53,22 +55,30 @@ def await_reply(endpoint: Endpoint, stage: Stage) -> bytes:
     raise BenchError(f"{endpoint.url} gave no answer")
 
 
-def check_reply(reply: bytes, y: Array) -> None:
-    found = np.frombuffer(reply[-y.nbytes :], np.float32)
+def check(endpoint: Endpoint, reply: bytes, y: Array) -> None:
+    found = endpoint.floats_in(reply, y.size)
     if not np.allclose(found, y.ravel(), rtol=0, atol=support.TOLERANCE * np.abs(y).max()):
         raise BenchError(f"it answered {found}, expected {y.ravel()}")
 
 
-def start_peer(peer: Peer, stage: Stage) -> Sides:
-    """Gives no sides if it cannot be run."""
+def start_peer(peer: Peer, stage: Stage) -> Endpoints:
+    """Gives none if it cannot be run."""
     try:
         endpoints = peer.start(stage)
         for endpoint in endpoints.values():
-            check_reply(await_reply(endpoint, stage), stage.y)
+            check(endpoint, await_reply(endpoint, stage), stage.y)
     except (OSError, BenchError) as error:
         print(f"bench: cannot run {peer.name}: {error}\n{(stage.folder / 'log').read_text()}", file=sys.stderr)
         return {}
-    return {(peer.name, settings): endpoint.load for settings, endpoint in endpoints.items()}
+    return {(peer.name, settings): endpoint for settings, endpoint in endpoints.items()}
+
+
+def start_peers(bench: Bench, model: str, x: Array, y: Array, stack: ExitStack) -> Endpoints:
+    endpoints: Endpoints = {}
+    for peer in PEERS:
+        folder = Path(tempfile.mkdtemp(dir=bench.scratch))
+        endpoints |= start_peer(peer, Stage(peer.environment(bench.peers), folder, bench.model(model), x, y, stack))
+    return endpoints
 
 
 def best(loads: list[Load]) -> Load:
@@ -91,10 +101,7 @@ def gains(loads: dict[str, Load]) -> list[str]:
 def measure(model: str, bench: Bench) -> Figures:
     with ExitStack() as stack:
         sides, x, y = start_predictd(bench, model, stack)
-        for peer in PEERS:
-            folder = Path(bench.scratch, model, peer.name)
-            folder.mkdir(parents=True)
-            sides |= start_peer(peer, Stage(peer.environment(bench.peers), folder, bench.model(model), x, y, stack))
+        sides |= {key: endpoint.load for key, endpoint in start_peers(bench, model, x, y, stack).items()}
         alone, together = (compare(bench, sides, clients) for clients in CLIENTS)
 
     ran = [peer for peer in PEERS if peer.name in alone]
