@@ -125,7 +125,7 @@ static bool repeat_reply(const pd_request *request, const Pd__Wire__Predict *pre
                        "step %" PRIu64
                        " was already applied, with other inputs; repeat it with those, or reset the episode",
                        episode->step);
-    return pd_reply_send_frame(request, &reply, err);
+    return pd_request_check_share(request, err) && pd_reply_send_frame(request, &reply, err);
 }
 
 static void take_turn(const pd_request *request)

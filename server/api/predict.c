@@ -105,11 +105,7 @@ static bool admit(const pd_request *request, const pd_form *form, pd_error *err)
         pd_poller_buffered(api->poller) > api->max_queued_bytes + pd_pool_footprint(request->block))
         return pd_fail(err, PD_OVERLOADED, "waiting requests take more than max_queued_mb (%zu MiB); try again later",
                        api->max_queued_bytes / PD_MIB);
-
-    /* One read can bring many small requests with large replies, before the connection's own bound acts. */
-    if (request->session->connection.held_bytes > api->max_queued_bytes / 2)
-        return pd_fail(err, PD_OVERLOADED, "this connection holds half of max_queued_mb; collect some replies first");
-    return !request->check || request->check->run(request->check, form, err);
+    return pd_request_check_share(request, err) && (!request->check || request->check->run(request->check, form, err));
 }
 
 static pd_call *make_call(const pd_request *request, pd_form *form, pd_error *err)

@@ -28,6 +28,13 @@ void pd_request_fail(const pd_request *request, const pd_error *failure);
 /* Parses the body into the worker's scratch memory, where it lasts until the next one is parsed. */
 const Pd__Wire__Request *pd_request_unpack(const pd_request *request, pd_error *err);
 
+/* One read can bring many small requests with large replies, before the connection's own bound acts. */
+static inline bool pd_request_check_share(const pd_request *request, pd_error *err)
+{
+    return request->session->connection.held_bytes <= request->session->api->max_queued_bytes / 2 ||
+           pd_fail(err, PD_OVERLOADED, "this connection holds half of max_queued_mb; collect some replies first");
+}
+
 /* Keeps its bytes, and its session, for a reply that comes later. `extra` is other memory that it holds. */
 static inline void pd_request_hold(const pd_request *request, size_t extra)
 {

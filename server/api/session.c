@@ -38,9 +38,9 @@ static bool dispatch(const pd_request *request, const Pd__Wire__Request *message
     case PD__WIRE__REQUEST__KIND_PREDICT:
         return pd_api_predict(request, message->predict, err);
     case PD__WIRE__REQUEST__KIND_LIST_MODELS:
-        return pd_api_list_models(request, message->list_models->name, err);
+        return pd_request_check_share(request, err) && pd_api_list_models(request, message->list_models->name, err);
     case PD__WIRE__REQUEST__KIND_GET_STATUS:
-        return pd_api_get_status(request, err);
+        return pd_request_check_share(request, err) && pd_api_get_status(request, err);
     case PD__WIRE__REQUEST__KIND_OPEN_RING:
         return open_rings(request, err);
     case PD__WIRE__REQUEST__KIND_END_EPISODE:
