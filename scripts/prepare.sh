@@ -42,11 +42,18 @@ need_promtool() {
     )
 }
 
+# From an older tritonclient, as the wheel of its own needs a newer glibc than Debian 12's. It links CUDA's runtime.
+need_perf_analyzer() {
+    need_packages libb64-0d
+    [[ -x $cache/perf_analyzer/bin/perf_analyzer ]] ||
+        "$venv/bin/pip" install -q --no-deps --target "$cache/perf_analyzer" tritonclient==2.49.0 nvidia-cuda-runtime-cu12
+}
+
 # The frameworks are the tests' references. They live outside the checkout, as they take several gigabytes.
 need_test_packages() {
     need_build_packages
     need_packages check ccache make protobuf-compiler python3-dev python3-venv ca-certificates git
-    need_packages systemd man-db haproxy openssl
+    need_packages systemd man-db haproxy openssl curl
     need_promtool
     [[ -x $venv/bin/pip ]] || /usr/bin/python3 -m venv "$venv"
     if ! cmp -s "$root/tests/requirements.txt" "$venv/requirements.txt"; then
@@ -54,6 +61,7 @@ need_test_packages() {
         "$venv/bin/pip" install -q -r "$root/tests/requirements.txt"
         cp "$root/tests/requirements.txt" "$venv/requirements.txt"
     fi
+    need_perf_analyzer
 }
 
 # configure FOLDER [CMAKE_OPTION...]

@@ -107,10 +107,10 @@ bool pd_page_model_ready(const pd_http_target *target, pd_http_response *respons
     return check_ready(target->api, err);
 }
 
-static bool have_batch_axis(const pd_port ports[], size_t count)
+static bool have_batch_axis(const pd_port ports[], size_t count, size_t least_rank)
 {
     for (size_t i = 0; i < count; i++)
-        if (ports[i].any_rank || ports[i].shape.rank == 0 || ports[i].shape.dims[0] != PD_FREE)
+        if (ports[i].any_rank || ports[i].shape.rank < least_rank || ports[i].shape.dims[0] != PD_FREE)
             return false;
     return true;
 }
@@ -129,7 +129,8 @@ static void put_config_ports(pd_http_buffer *body, const char *before, const pd_
     }
 }
 
-/* As in Triton, a max_batch_size above 0 means that "dims" leave out a batch axis. Ours has no limit of its own. */
+/* As in Triton, a max_batch_size above 0 means that "dims" leave out a batch axis. Ours has no limit of its own.
+ * Clients cannot take an input with no other axis. */
 bool pd_page_config(const pd_http_target *target, pd_http_response *response, pd_error *err)
 {
     pd_http_buffer *body = &response->body;
@@ -139,8 +140,8 @@ bool pd_page_config(const pd_http_target *target, pd_http_response *response, pd
         return false;
 
     const pd_signature *visible = &ports.visible;
-    const bool is_batched = have_batch_axis(visible->inputs, visible->input_count) &&
-                            have_batch_axis(visible->outputs, visible->output_count);
+    const bool is_batched = have_batch_axis(visible->inputs, visible->input_count, 2) &&
+                            have_batch_axis(visible->outputs, visible->output_count, 1);
     pd_put_string(body, "{\"name\":", target->desk->ledger->name);
     pd_put_number(body, PLATFORM ",\"max_batch_size\":", is_batched ? INT32_MAX : 0);
     put_config_ports(body, ",\"input\":[", visible->inputs, visible->input_count, is_batched);

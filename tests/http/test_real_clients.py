@@ -1,7 +1,10 @@
 """Clients that know nothing of predictd."""
 
 import json
+import os
+import re
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -58,7 +61,7 @@ def test_tritonclient_steps_a_sequence(client, name):
 def test_tritonclient_reports_our_errors(client):
     with pytest.raises(InferenceServerException, match=r"400.*\[N, 4\]"):
         client.infer("tiny", given("obs", X[:, :3]))
-    with pytest.raises(InferenceServerException, match="415.*uncompressed"):
+    with pytest.raises(InferenceServerException, match=r"415.*uncompressed"):
         client.infer("tiny", given("obs", X), request_compression_algorithm="gzip")
     with pytest.raises(InferenceServerException, match="403"):
         client.unload_model("tiny")
@@ -72,3 +75,23 @@ def test_curl_infers(daemon, zoo, copies):
     text = subprocess.check_output(["curl", "-q", "-fsS", "--noproxy", "*", "--data", "@-", url], input=body.encode())
     (output,) = json.loads(text)["outputs"]
     models.assert_close(np.reshape(output["data"], output["shape"]), zoo.tiny(x))
+
+
+@pytest.mark.parametrize(
+    ("model", "flags"),
+    [
+        ("tiny", ["-b", "4"]),
+        ("tiny", ["--input-tensor-format=json", "--output-tensor-format=json"]),
+        ("counter", ["--input-data=zero", "--shape=index:1", "--sequence-length=5"]),
+    ],
+    ids=["binary", "json", "sequences"],
+)
+def test_perf_analyzer_measures(daemon, model, flags):
+    home = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "predictd", "perf_analyzer")
+    target = ["-u", daemon.http.removeprefix("http:"), "-m", model]
+    report = subprocess.check_output(
+        [home / "bin/perf_analyzer", *target, "--concurrency-range=2", "--request-count=100", *flags],
+        env={"LD_LIBRARY_PATH": home / "nvidia/cuda_runtime/lib"},
+        text=True,
+    )
+    assert re.search(r"Request count: 100\b", report), report

@@ -9,7 +9,20 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from suite import agents, batching, calls, commands, daemon, engine, features, frameworks, page, peers, servers
+from suite import (
+    agents,
+    batching,
+    calls,
+    commands,
+    daemon,
+    engine,
+    features,
+    frameworks,
+    over_http,
+    page,
+    peers,
+    servers,
+)
 from suite.bench import Bench, BenchError
 from suite.page import Figures
 
@@ -20,6 +33,7 @@ PARTS: dict[str, Callable[[Bench], Figures]] = {
     "carriers": calls.carriers,
     "echo": calls.echo,
     **{f"servers-{model}": partial(servers.measure, model) for model in servers.MODELS},
+    **{f"servers-http-{model}": partial(over_http.measure, model) for model in over_http.MODELS},
     "engine-dense": engine.dense,
     "engine-other": engine.other,
     **{f"batching-{model}": partial(batching.measure, model) for model in batching.MODELS},
