@@ -1,4 +1,5 @@
-pkg_check_modules(libuv REQUIRED IMPORTED_TARGET GLOBAL libuv)
+# A worker sleeps by uv_backend_timeout(), which in older ones may overlook descriptors that epoll has yet to hear of.
+pkg_check_modules(libuv REQUIRED IMPORTED_TARGET GLOBAL libuv>=1.44.2)
 find_file(ONNX_SCHEMA onnx/onnx.proto REQUIRED)
 pd_add_protobuf(pd_onnx_messages ${ONNX_SCHEMA})
 

@@ -11,7 +11,8 @@ static void prepare_process(void)
 {
     struct rlimit files;
 
-    signal(SIGPIPE, SIG_IGN); /* the log may be a pipe */
+    signal(SIGPIPE, SIG_IGN);       /* the log may be a pipe */
+    unsetenv("UV_THREADPOOL_SIZE"); /* loading counts on the default, to leave a thread for compiling */
 
     /* Left to itself, glibc raises this threshold and then keeps freed models and buffers. */
     mallopt(M_MMAP_THRESHOLD, (int)(2 * PD_MIB));

@@ -42,6 +42,16 @@ static void keep_off_the_workers_cores(const pd_settings *settings)
         sched_setaffinity(0, sizeof others, &others);
 }
 
+static void do_nothing(uv_work_t *work)
+{
+}
+
+/* libuv starts it from the first thread that uses it, which could otherwise be a pinned worker. */
+static void start_thread_pool(pd_team *team, uv_loop_t *loop)
+{
+    uv_queue_work(loop, &team->first_work, do_nothing, NULL);
+}
+
 static bool add_worker(pd_team *team, const pd_settings *settings, pd_error *err)
 {
     const size_t index = team->crew.count;
@@ -73,6 +83,7 @@ bool pd_team_start(pd_team *team, pd_updater *updater, bool serves_http, pd_erro
         if (!add_worker(team, settings, err))
             return false;
     keep_off_the_workers_cores(settings);
+    start_thread_pool(team, updater->loop);
     if (serves_http && !add_worker(team, settings, err))
         return false;
     if (!team->facts.workers[team->crew.count - 1].arenas_locked)

@@ -19,6 +19,7 @@ struct pd_team {
 
     bool cores_are_scarce;    /* the workers and their clients cannot each have one */
     atomic_size_t references; /* the connections, and one more until the drain begins */
+    uv_work_t first_work;
     pd_mailbox *main_mailbox;
     pd_mail *drained;
 };

@@ -212,32 +212,33 @@ static ssize_t read_rest_of_frame(pd_connection *connection)
     return got;
 }
 
-static bool ring_has_more(const pd_connection *connection)
+/* A socket is not asked, which would cost a system call: a full read, or a small frame that it cut, is the sign. */
+static bool seems_to_have_more(const pd_connection *connection, bool was_in_frame, size_t got)
 {
-    return connection->channel.rings && pd_ring_has_data(&connection->channel.reader);
+    if (connection->channel.rings)
+        return pd_ring_has_data(&connection->channel.reader);
+    return was_in_frame ? connection->partial_wanted <= SMALL_READ : got == SMALL_READ;
 }
 
 bool pd_connection_read(pd_connection *connection)
 {
-    const bool was_in_frame = connection->partial != NULL;
     bool has_more = false;
     size_t total = 0;
 
     for (int reads = 0; reads < RECORDS_PER_TURN && total < BYTES_PER_TURN && pd_connection_may_read(connection);
          reads++) {
-        ssize_t got = connection->partial ? read_rest_of_frame(connection) : read_new_frames(connection);
+        const bool was_in_frame = connection->partial != NULL;
+        ssize_t got = was_in_frame ? read_rest_of_frame(connection) : read_new_frames(connection);
         if (got == PD_CHANNEL_ENDED)
             finish(connection); /* a client may shut its half and still wait for replies */
-        if (got <= 0)
-            break;
-        total += (size_t)got;
-        has_more = ring_has_more(connection);
+        total += (size_t)PD_MAX(got, 0);
+        has_more = got > 0 && seems_to_have_more(connection, was_in_frame, (size_t)got);
         if (!has_more)
             break;
     }
     if (total > 0)
         pd_poller_note_activity(connection->poller, connection);
-    if (total > 0 && (connection->channel.rings ? has_more : was_in_frame || total == SMALL_READ))
+    if (has_more || (total > 0 && connection->partial))
         connection->poller->handler->on_cut_short(connection);
     if (is_full(connection))
         pd_poller_mark_dirty(connection->poller, connection);

@@ -11,9 +11,9 @@
 #define STRETCH_MIN_NS (15 * PD_MICROSECOND)
 #define STRETCH_MAX_NS (60 * PD_MICROSECOND)
 
-/* While pauses only turn requests away, they are spaced to take little from those that were accepted. */
-#define OVERLOADED_STRETCH_MAX_NS (1 * PD_MILLISECOND)
-#define QUICK_WORK_EXPECTED_NS (100 * PD_MILLISECOND)
+/* While pauses turn requests away and run none, they are spaced to take little from those that were accepted. */
+#define OVERLOADED_STRETCH_MAX_NS (2 * PD_MILLISECOND)
+#define LATELY_NS (50 * PD_MILLISECOND)
 enum { OVERLOADED_STRETCH_IN_PAUSES = 15 };
 
 /* Reading the clock would be a good part of runs this short, so when they come this often, only some are timed. */
@@ -131,9 +131,10 @@ bool pd_runner_submit(pd_runner *runner, pd_job *job, pd_error *err)
 
 static bool run_lanes_before(pd_runner *runner, pd_lane end, uint64_t now_ns);
 
-static uint64_t stretch_after(const pd_runner *runner, uint64_t pause_ns, bool refused, uint64_t now_ns)
+static uint64_t stretch_after(const pd_runner *runner, uint64_t pause_ns, uint64_t now_ns)
 {
-    if (refused && !runner->has_unread_input && now_ns >= runner->quick_work_ns + QUICK_WORK_EXPECTED_NS)
+    if (now_ns < runner->refused_ns + LATELY_NS && now_ns >= runner->quick_work_ns + LATELY_NS &&
+        !runner->has_unread_input)
         return PD_MIN(OVERLOADED_STRETCH_IN_PAUSES * pause_ns, OVERLOADED_STRETCH_MAX_NS);
     return PD_MIN(pause_ns, STRETCH_MAX_NS);
 }
@@ -151,13 +152,15 @@ static void pause_run(void *context)
         runner->computing_ns += now_ns - lane->resumed_ns;
     runner->has_unread_input = false;
     runner->io.read(runner->io.context, now_ns);
+    if (runner->tally.errors[PD_OVERLOADED] > refusals)
+        runner->refused_ns = now_ns;
     if (run_lanes_before(runner, may_be_long ? lane->lane : PD_MEDIUM, now_ns))
         runner->quick_work_ns = now_ns;
     runner->io.flush(runner->io.context);
     lane->resumed_ns = pd_now_ns();
 
     uint64_t pause_ns = lane->resumed_ns - now_ns;
-    uint64_t stretch_ns = stretch_after(runner, pause_ns, runner->tally.errors[PD_OVERLOADED] > refusals, now_ns);
+    uint64_t stretch_ns = stretch_after(runner, pause_ns, now_ns);
     lane->next_pause_ns = lane->resumed_ns + PD_MAX(stretch_ns, STRETCH_MIN_NS);
     if (may_be_long) /* so that medium batches leave a large job a quarter of the time */
         lane->next_long_pause_ns = lane->resumed_ns + pause_ns / 3;

@@ -44,11 +44,11 @@ struct pd_runner {
     pd_bytes spare_arena; /* for a sample that outgrows the large lane's */
     pd_share *shares;     /* of large jobs, next in turn first */
     pd_draw next_draw;
-    uint64_t quick_work_ns; /* when a pause last had something to run */
-    bool has_unread_input;  /* set by whoever reads for it, if a turn was not enough */
-    size_t waiting_callers; /* those that have a job here */
-    uint64_t computing_ns;  /* its worker may reset it */
-    bool is_draining;       /* no batch waits */
+    uint64_t quick_work_ns, refused_ns; /* when a pause last ran a batch, and last refused a request */
+    bool has_unread_input;              /* set by whoever reads for it, if a turn was not enough */
+    size_t waiting_callers;             /* those that have a job here */
+    uint64_t computing_ns;              /* its worker may reset it */
+    bool is_draining;                   /* no batch waits */
     pd_worker_tally tally;
     pd_mailbox mailbox;
 };

@@ -2,6 +2,8 @@
 
 import contextlib
 import itertools
+import os
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -96,3 +98,16 @@ def test_busy_connections_spread(start_daemon, zoo, rows, in_flight):
             return watcher.status().workers[1].connections >= 2
 
         eventually(has_spread)
+
+
+def test_compiling_keeps_off_a_pinned_workers_core(start_daemon):
+    """Freeing a huge request is the first thing that a daemon with no models needs its thread pool for."""
+    cpu = max(os.sched_getaffinity(0))
+    daemon = start_daemon(f"--cpus={cpu}")
+    with Client(daemon.unix) as client:
+        client.send(prediction_frame("absent", np.zeros(70 * 2**20, np.int8)))
+        assert client.receive().reply.error.code == pb.UNKNOWN_MODEL
+    threads = Path(f"/proc/{daemon.pid}/task")
+    eventually(lambda: len(list(threads.iterdir())) > 2)
+    pinned = [thread for thread in threads.iterdir() if os.sched_getaffinity(int(thread.name)) == {cpu}]
+    assert len(pinned) == 1 or len(os.sched_getaffinity(0)) == 1
