@@ -19,8 +19,11 @@ from suite import (
     features,
     frameworks,
     over_http,
+    overload,
     page,
     peers,
+    scale,
+    scraping,
     servers,
 )
 from suite.bench import Bench, BenchError
@@ -40,6 +43,11 @@ PARTS: dict[str, Callable[[Bench], Figures]] = {
     "features": features.measure,
     "agents": agents.measure,
     "daemon": daemon.measure,
+    "scraping": scraping.measure,
+    "overload-goodput": overload.goodput,
+    "overload-fairness": overload.fairness,
+    "scale-work": scale.of_work,
+    **{f"scale-{carrier}": partial(scale.of_connections, carrier) for carrier in ("unix", "tcp", "shm")},
     **{f"commands-{size}": partial(commands.predict, size) for size in commands.CASES},
     "commands-load": commands.load,
     "commands-convert": commands.convert,
