@@ -34,7 +34,7 @@ typedef struct {
 static bool set_up(field *all, const char *path, size_t rows, pd_isa isa, pd_error *err)
 {
     pd_bytes onnx = {0};
-    const bool is_loaded = pd_import_file(path, &pd_default_import_limits, &onnx, err) &&
+    const bool is_loaded = pd_import_file(path, &pd_default_model_limits, &onnx, err) &&
                            bench_engine_load(&all->engines[OURS], onnx, &(pd_engine_options){.isa = isa}, err) &&
                            bench_engine_load(&all->engines[BLAS], onnx, &(pd_engine_options){PD_MATH_BLAS, isa}, err);
 

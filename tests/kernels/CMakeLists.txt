@@ -1,3 +1,5 @@
 foreach(name elementwise product reduce windows)
   pd_add_test(kernels/${name} pd_kernels_emulated pd_kernels)
 endforeach()
+pd_add_test(kernels/blas pd_kernels)
+target_link_options(test_kernels_blas PRIVATE LINKER:--wrap=blas_memory_alloc)
