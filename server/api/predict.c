@@ -93,18 +93,22 @@ static bool check_data(const pd_request *request, size_t size, pd_error *err)
 }
 
 /* Small requests are never refused for memory, so large ones cannot crowd them out. */
+bool pd_api_has_room(const pd_api *api, size_t size, size_t held, pd_error *err)
+{
+    return size <= ALWAYS_ADMITTED || pd_poller_buffered(api->poller) <= api->max_queued_bytes + held ||
+           pd_fail(err, PD_OVERLOADED, "waiting requests take more than max_queued_mb (%zu MiB); try again later",
+                   api->max_queued_bytes / PD_MIB);
+}
+
 static bool admit(const pd_request *request, const pd_form *form, pd_error *err)
 {
-    const pd_api *api = request->session->api;
-
     if (!check_data(request, form->input_size, err))
         return false;
     if (form->is_step != (request->episode != NULL))
         return pd_fail(err, PD_BAD_EPISODE, "a step of an episode needs both Frame.episode and Predict.episode");
-    if (form->input_size + form->output_size > ALWAYS_ADMITTED &&
-        pd_poller_buffered(api->poller) > api->max_queued_bytes + pd_pool_footprint(request->block))
-        return pd_fail(err, PD_OVERLOADED, "waiting requests take more than max_queued_mb (%zu MiB); try again later",
-                       api->max_queued_bytes / PD_MIB);
+    if (!pd_api_has_room(request->session->api, form->input_size + form->output_size, pd_pool_footprint(request->block),
+                         err))
+        return false;
     return pd_request_check_share(request, err) && (!request->check || request->check->run(request->check, form, err));
 }
 

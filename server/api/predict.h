@@ -11,4 +11,7 @@ bool pd_api_predict(const pd_request *request, const Pd__Wire__Predict *predict,
 /* For a request whose form is known. */
 bool pd_api_predict_as(const pd_request *request, pd_form *form, pd_error *err);
 
+/* Whether the worker has memory for a request of `size` bytes, which has `held` already. */
+bool pd_api_has_room(const pd_api *api, size_t size, size_t held, pd_error *err);
+
 #endif

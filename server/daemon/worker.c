@@ -265,6 +265,7 @@ static void stop_parts(pd_worker *worker)
     pd_runner_stop(&worker->runner);
     pd_pool_trim(&worker->pool);
     uv_run(&worker->loop, UV_RUN_DEFAULT);
+    pd_http_free(worker->http);
 }
 
 /* A quarter of its memory holds requests and replies, and the rest the plans' tensors. */

@@ -1,19 +1,12 @@
 #include "http/body.h"
 
-#define ALWAYS_ADMITTED (16 * PD_KIB)
+#include "api/predict.h"
 
 enum { GROWTH = 8 }; /* of a body of unknown length: steep, since copying holds up the others */
 
 void pd_http_body_init(pd_http_body *body, pd_api *api, size_t announced, size_t json_limit)
 {
     *body = (pd_http_body){api, {api->poller->pool}, announced, json_limit};
-}
-
-bool pd_http_has_room(const pd_api *api, size_t size, size_t held, pd_error *err)
-{
-    return size <= ALWAYS_ADMITTED || pd_poller_buffered(api->poller) <= api->max_queued_bytes + held ||
-           pd_fail(err, PD_OVERLOADED, "waiting requests take more than max_queued_mb (%zu MiB); try again later",
-                   api->max_queued_bytes / PD_MIB);
 }
 
 static size_t unfilled(const pd_http_body *body)
@@ -40,7 +33,7 @@ bool pd_http_body_add(pd_http_body *body, const char *bytes, size_t size, pd_err
 {
     pd_poller *poller = body->api->poller;
 
-    if (!pd_http_has_room(body->api, body->bytes.size + size, body->bytes.size, err))
+    if (!pd_api_has_room(body->api, body->bytes.size + size, body->bytes.size, err))
         return false;
     poller->unfilled -= unfilled(body);
 

@@ -27,7 +27,4 @@ static inline size_t pd_http_body_json_size(const pd_http_body *body)
 /* May be called again. */
 void pd_http_body_free(pd_http_body *body);
 
-/* Whether one more request may take `size` bytes, of which it has `held` already. Small ones always may. */
-bool pd_http_has_room(const pd_api *api, size_t size, size_t held, pd_error *err);
-
 #endif

@@ -1,5 +1,7 @@
 #include "http/inference.h"
 
+#include "api/predict.h"
+
 /* Each takes some tens of microseconds. */
 #define TEXT_PER_SLICE (16 * PD_KIB)
 enum { BYTES_PER_CHARACTER = 16 };
@@ -96,7 +98,7 @@ static bool read_question(pd_inference *inference, pd_error *err)
         inference->next_input = question->input_count;
         return true;
     }
-    return pd_http_has_room(api_of(inference), question->frame.data.size, inference->body.bytes.size, err) &&
+    return pd_api_has_room(api_of(inference), question->frame.data.size, inference->body.bytes.size, err) &&
            (pd_http_buffer_reserve(&inference->inputs, PD_MAX(question->frame.data.size, 1)) || pd_fail_memory(err));
 }
 

@@ -6,6 +6,15 @@
 
 enum { HEAD_LIST_MAX = 1024, SEQUENCE_NAME_MAX = 256 };
 
+/* For parameters that mean nothing without another, which the client has then forgotten. The list ends in NULL. */
+static bool refuse_orphans(json_object *parameters, const char *const keys[], const char *parent, pd_error *err)
+{
+    for (; *keys; keys++)
+        if (pd_member_is_given(parameters, *keys))
+            return pd_fail(err, PD_BAD_SETTING, "\"%s\" needs a \"%s\"", *keys, parent);
+    return true;
+}
+
 /* ---- Sampling ---- */
 
 static bool read_head_kind(const char *name, Pd__Wire__Head *head, pd_error *err)
@@ -48,13 +57,16 @@ static bool read_head(json_object *parameters, Pd__Wire__Sampling *sampling, pd_
 
 static bool read_sampling(json_object *parameters, Pd__Wire__Predict *predict, pd_arena *arena, pd_error *err)
 {
+    static const char *const of_head[] = {"head_output", "head_sizes", "log_std", "log_std_output", NULL};
+    const bool has_head = pd_member_is_given(parameters, "head");
     bool is_sampled = false, is_masked = false, is_deterministic = false;
 
-    if (!pd_member_flag(parameters, "sample", &is_sampled, err) ||
+    if ((!has_head && !refuse_orphans(parameters, of_head, "head", err)) ||
+        !pd_member_flag(parameters, "sample", &is_sampled, err) ||
         !pd_member_flag(parameters, "masked", &is_masked, err) ||
         !pd_member_flag(parameters, "deterministic", &is_deterministic, err))
         return false;
-    if (!is_sampled && !is_masked && !is_deterministic && !pd_member_is_given(parameters, "head"))
+    if (!is_sampled && !is_masked && !is_deterministic && !has_head)
         return true;
     predict->sampling = pd_message_make(arena, &pd__wire__sampling__descriptor, err);
     if (!predict->sampling)
@@ -132,6 +144,7 @@ static bool read_episode(json_object *parameters, pd_frame *frame, Pd__Wire__Pre
 static bool read_sequence(json_object *parameters, pd_question *question, Pd__Wire__Predict *predict, pd_arena *arena,
                           pd_error *err)
 {
+    static const char *const of_sequence[] = {"sequence_rows", "sequence_reset", "sequence_state", NULL};
     pd_sequence_mark *mark = &question->sequence;
 
     if (!read_sequence_name(parameters, &mark->name, arena, err) ||
@@ -140,8 +153,9 @@ static bool read_sequence(json_object *parameters, pd_question *question, Pd__Wi
         return false;
     if (mark->name)
         return read_episode(parameters, &question->frame, predict, arena, err);
-    return (!mark->is_start && !mark->is_end) ||
-           pd_fail(err, PD_BAD_EPISODE, "sequence_start and sequence_end need a sequence_id other than 0 or \"\"");
+    if (mark->is_start || mark->is_end)
+        return pd_fail(err, PD_BAD_EPISODE, "sequence_start and sequence_end need a sequence_id other than 0 or \"\"");
+    return refuse_orphans(parameters, of_sequence, "sequence_id", err);
 }
 
 bool pd_parameters_read(json_object *parameters, pd_question *question, Pd__Wire__Predict *predict, pd_arena *arena,

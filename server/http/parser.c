@@ -42,8 +42,13 @@ void pd_http_parser_free(pd_http_parser *parser)
     free(parser);
 }
 
-static bool check_outline(const pd_outline *outline, size_t size, pd_error *err)
+static bool check_outline(const pd_http_body *body, pd_error *err)
 {
+    const pd_outline *outline = &body->outline;
+    size_t size = pd_http_body_json_size(body);
+
+    if (memchr(body->bytes.data, '\0', PD_MIN(size, (size_t)4)))
+        return pd_fail(err, PD_BAD_INPUT, "the body starts with binary data or UTF-16, expected JSON in UTF-8");
     if (outline->list_count > PD_COUNT(outline->lists))
         return pd_fail(err, PD_BAD_INPUT, "the request has more than %d inputs", PD_MAX_PORTS);
     if (outline->is_in_list)
@@ -122,7 +127,7 @@ json_object *pd_http_parse(pd_http_parser *parser, const pd_http_body *body, pd_
     size_t ends[PD_MAX_PORTS];
     json_object *tree = NULL;
 
-    if (check_outline(&body->outline, pd_http_body_json_size(body), err) && write_outline(body, &text, ends, err))
+    if (check_outline(body, err) && write_outline(body, &text, ends, err))
         tree = recall_or_parse(parser, &text, &body->outline, ends, err);
     pd_http_buffer_clear(&text);
     return tree;

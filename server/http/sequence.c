@@ -54,8 +54,7 @@ static void discard_idle(uv_timer_t *timer)
     DL_FOREACH_SAFE (sequences->resting, sequence, next) {
         const uint64_t due_ns = sequence->rests_since_ns + sequences->idle_limit_ns;
         if (due_ns > now_ns) {
-            /* A reload may shorten the limit, so the wait is never long. */
-            uv_timer_start(timer, discard_idle, PD_MIN(due_ns - now_ns, PD_SECOND) / PD_MILLISECOND + 1, 0);
+            uv_timer_start(timer, discard_idle, (due_ns - now_ns) / PD_MILLISECOND + 1, 0);
             return;
         }
         discard(sequence);
@@ -165,6 +164,12 @@ bool pd_sequences_take(pd_sequences *sequences, const char *model, pd_sequence_s
 void pd_sequences_start(pd_sequences *sequences)
 {
     uv_timer_init(sequences->api->poller->loop, &sequences->timer);
+}
+
+void pd_sequences_set_idle_limit(pd_sequences *sequences, uint64_t limit_ns)
+{
+    sequences->idle_limit_ns = limit_ns;
+    uv_timer_start(&sequences->timer, discard_idle, 0, 0);
 }
 
 void pd_sequences_stop(pd_sequences *sequences)

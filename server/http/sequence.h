@@ -15,7 +15,7 @@ typedef struct pd_sequence_step {
     struct pd_sequence_step *prev, *next;
 } pd_sequence_step;
 
-/* Starts with its first two members set, and then pd_sequences_start(). */
+/* Starts with its first member set, and then pd_sequences_start(). */
 typedef struct {
     pd_api *api;
     uint64_t idle_limit_ns;
@@ -26,6 +26,8 @@ typedef struct {
 } pd_sequences;
 
 void pd_sequences_start(pd_sequences *sequences);
+
+void pd_sequences_set_idle_limit(pd_sequences *sequences, uint64_t limit_ns);
 
 /* On success the call's on_done() comes later, and the step must last until then. */
 bool pd_sequences_take(pd_sequences *sequences, const char *model, pd_sequence_step *step, pd_arena *arena,

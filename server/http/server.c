@@ -27,8 +27,10 @@ static struct MHD_Daemon *start_library(pd_http *http)
                             MHD_OPTION_END);
 }
 
-static void free_http(pd_http *http)
+void pd_http_free(pd_http *http)
 {
+    if (!http)
+        return;
     if (http->daemon)
         MHD_stop_daemon(http->daemon);
     pd_http_parser_free(http->parser);
@@ -49,7 +51,7 @@ pd_http *pd_http_start(pd_api *api, pd_http_release_fn *release, void *context, 
     if (!http->daemon || !http->parser ||
         uv_poll_init(loop, &http->events, MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd) != 0) {
         pd_fail_errno(err, "cannot start serving HTTP");
-        free_http(http);
+        pd_http_free(http);
         return NULL;
     }
     uv_timer_init(loop, &http->check_timer);
@@ -59,7 +61,7 @@ pd_http *pd_http_start(pd_api *api, pd_http_release_fn *release, void *context, 
 
 void pd_http_set_sequence_idle(pd_http *http, uint64_t limit_ns)
 {
-    http->sequences.idle_limit_ns = limit_ns;
+    pd_sequences_set_idle_limit(&http->sequences, limit_ns);
 }
 
 bool pd_http_poll(pd_http *http)
@@ -97,15 +99,9 @@ void pd_http_drain(pd_http *http)
     pd_http_check_clients_later(http);
 }
 
-static void on_closed(uv_handle_t *events)
-{
-    free_http(PD_CONTAINER(events, pd_http, events));
-}
-
-/* libuv finishes closing handles in the opposite order, so the first one's callback may free them all. */
 void pd_http_stop(pd_http *http)
 {
-    uv_close((uv_handle_t *)&http->events, on_closed);
+    uv_close((uv_handle_t *)&http->events, NULL);
     uv_close((uv_handle_t *)&http->check_timer, NULL);
     pd_sequences_stop(&http->sequences);
 }

@@ -36,7 +36,10 @@ size_t pd_http_connection_count(const pd_http *http);
 /* Once the runner is draining. Each connection closes after its next response, or soon if no request comes. */
 void pd_http_drain(pd_http *http);
 
-/* There must be no connections. The loop must run once more, which frees it. */
+/* There must be no connections. The loop must run once more before it is freed. */
 void pd_http_stop(pd_http *http);
+
+/* Accepts NULL. */
+void pd_http_free(pd_http *http);
 
 #endif

@@ -173,5 +173,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     require(pd_http_connection_count(http) == 0);
     pd_http_stop(http);
     rig_stop();
+    pd_http_free(http);
     return 0;
 }

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import resource
 import select
 import signal
 import socket
@@ -75,6 +76,17 @@ def test_stranger_that_trickles_its_headers_is_dropped(guarded):
         stranger.send(b"GET /v2 HTTP/1.1\r\nPadding: ")
         eventually(is_dropped)
     assert "showed no token within auth_timeout_ms" in daemon.log()
+
+
+def test_crowd_of_strangers_loses_its_earliest_and_keeps_nobody_out(guarded):
+    daemon = guarded("--auth-timeout-ms=1000000")
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    with contextlib.ExitStack() as stack:
+        known = stack.enter_context(Web(daemon.http))
+        assert known.get("/v2", BEARER).status == 200
+        strangers = [stack.enter_context(Web(daemon.http)) for _ in range(1025)]
+        assert strangers[0].is_closed()
+        assert known.get("/v2", BEARER).status == strangers[1].get("/v2", BEARER).status == 200
 
 
 @pytest.mark.parametrize(

@@ -143,6 +143,7 @@ def test_mask_rules_actions_out(web):
     ("body", "words"),
     [
         (b"", "no JSON"),
+        ("{}".encode("utf-16"), "UTF-16"),
         (b"[1]", "expected one object"),
         (b'{"inputs":[]} x', "invalid JSON at byte 14"),
         (b'{"inputs":[{"data":[1,2,3,4]x}]}', "invalid JSON at byte 28"),
@@ -173,6 +174,8 @@ def test_mask_rules_actions_out(web):
         ({"inputs": [GOOD], "parameters": {"timeout": -1}}, "from 0 to"),
         ({"inputs": [GOOD], "parameters": {"seed": 2**70}}, "from 0 to"),
         ({"inputs": [GOOD], "parameters": {"head": "best"}}, "expected one of ARGMAX"),
+        ({"inputs": [GOOD], "parameters": {"log_std": [0]}}, '"log_std" needs a "head"'),
+        ({"inputs": [GOOD], "parameters": {"sequence_rows": 1}}, 'needs a "sequence_id"'),
         ({"inputs": [GOOD], "parameters": {"sequence_start": True}}, "need a sequence_id"),
     ],
     ids=lambda value: str(value)[-30:],
