@@ -18,11 +18,6 @@ uint64_t pd_histogram_bucket_low(size_t bucket)
     return (uint64_t)(bucket - ((size_t)shift << PD_HISTOGRAM_BITS)) << shift;
 }
 
-uint64_t pd_histogram_bucket_high(size_t bucket)
-{
-    return pd_histogram_bucket_low(bucket) + ((UINT64_C(1) << width_bits(bucket)) - 1);
-}
-
 void pd_histogram_merge(pd_histogram *into, const pd_histogram *from)
 {
     for (size_t bucket = 0; bucket < PD_HISTOGRAM_BUCKETS; bucket++)

@@ -29,9 +29,8 @@ static inline size_t pd_histogram_bucket(uint64_t value)
     return ((size_t)shift << PD_HISTOGRAM_BITS) + (value >> shift);
 }
 
-/* The least and the greatest value that a bucket counts. */
+/* The least value that a bucket counts. */
 uint64_t pd_histogram_bucket_low(size_t bucket);
-uint64_t pd_histogram_bucket_high(size_t bucket);
 
 static inline void pd_histogram_record(pd_histogram *histogram, uint64_t value)
 {

@@ -26,16 +26,15 @@ static int ascending(const void *a, const void *b)
 
 START_TEST(buckets_tile_every_value)
 {
-    uint64_t next = 0;
     size_t wrong = 0;
 
     for (size_t bucket = 0; bucket < PD_HISTOGRAM_BUCKETS; bucket++) {
-        uint64_t low = pd_histogram_bucket_low(bucket), high = pd_histogram_bucket_high(bucket);
-        wrong += low != next || pd_histogram_bucket(low) != bucket || pd_histogram_bucket(high) != bucket;
-        next = high + 1;
+        uint64_t low = pd_histogram_bucket_low(bucket);
+        wrong += pd_histogram_bucket(low) != bucket || (bucket > 0 && pd_histogram_bucket(low - 1) != bucket - 1);
     }
     ck_assert_uint_eq(wrong, 0);
-    ck_assert_uint_eq(next - 1, UINT64_MAX);
+    ck_assert_uint_eq(pd_histogram_bucket_low(0), 0);
+    ck_assert_uint_eq(pd_histogram_bucket(UINT64_MAX), PD_HISTOGRAM_BUCKETS - 1);
 }
 END_TEST
 
