@@ -8,13 +8,12 @@
 enum { PEER_EPISODES = 4 };
 
 typedef struct {
-    bool is_connected;
     pd_channel channel;
     pd_buffer written, received;
     size_t sent; /* of what is written */
     uint64_t last_id, steps[PEER_EPISODES];
 
-    bool needs_token, has_shut, has_seen_end;
+    bool is_connected, needs_token, has_shut, has_seen_end;
     bool may_be_dropped; /* it has been still for long */
     bool is_lawless;     /* it has spoilt its own stream, and is promised nothing */
 } peer;

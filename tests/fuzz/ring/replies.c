@@ -111,7 +111,8 @@ static void use_result(const pd_result *result)
 {
     for (size_t i = 0; succeeded(result) && i < result->output_count; i++) {
         const pd_tensor *output = &result->outputs[i];
-        require(output->shape.rank <= PD_MAX_RANK && (uintptr_t)output->data % pd_dtype_size(output->dtype) == 0);
+        size_t element = pd_dtype_size(output->dtype);
+        require(output->shape.rank <= PD_MAX_RANK && element > 0 && (uintptr_t)output->data % element == 0);
         for (size_t at = 0; at < pd_tensor_bytes(output); at++)
             sink += ((const uint8_t *)output->data)[at];
     }
