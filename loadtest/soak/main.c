@@ -121,6 +121,7 @@ static bool run(driver *self, pd_error *err)
 
     self->began_ns = pd_now_ns();
     do {
+        alarm(SOAK_TIMEOUT_US / 1000000);
         losses_before = self->losses;
         for (size_t place = 0; place < self->address_count; place++)
             if (!take_turns(self, place, err))

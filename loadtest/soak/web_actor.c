@@ -14,15 +14,13 @@ enum { TURNS_PER_CONNECTION = 50, ROWS_MAX = 32, VALUES_MAX = ROWS_MAX * 16, TEX
 
 static bool connect_stream(soak_web_actor *actor, pd_error *err)
 {
-    const struct timeval timeout = {SOAK_TIMEOUT_US / 1000000};
     pd_address place = *actor->address;
 
     place.carrier = PD_TCP;
 
-    int fd = pd_dial(&place, SOAK_TIMEOUT_US, err);
+    int fd = pd_dial(&place, 0, err); /* with a time-out, SIGSTOP would interrupt its calls */
     if (fd < 0)
         return false;
-    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
     actor->mix->connections++;
     if ((actor->stream = fdopen(fd, "r")))
         return true;
@@ -39,7 +37,7 @@ static void hang_up(soak_web_actor *actor)
 
 static bool fail_lost(pd_error *err)
 {
-    return pd_fail(err, PD_UNAVAILABLE, "the connection was lost, or no response came");
+    return pd_fail(err, PD_UNAVAILABLE, "the connection was lost");
 }
 
 static bool send_request(soak_web_actor *actor, const soak_question *question, const float *values,

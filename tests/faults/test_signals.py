@@ -34,6 +34,15 @@ def test_reloads_good_and_bad_amid_publishes_fail_no_request(start, unnoticed, t
             client.ask(reload={})
 
 
+def test_being_stopped_and_continued_fails_no_request(start, unnoticed):
+    daemon = start()
+    with unnoticed(daemon, "--rate=1000M") as bystander:
+        for number in [signal.SIGSTOP, signal.SIGCONT] * 40:
+            for process in daemon.process, bystander.process:
+                process.send_signal(number)
+                time.sleep(0.002)
+
+
 def flood(client, frames, has_begun):
     """Keeps a few dozen requests out until the connection ends. Gives all the replies."""
     replies = []

@@ -36,7 +36,7 @@ const char *const rig_tokens[TOKENS] = {"first", "second", "publisher"};
 static uv_loop_t loops[WORKERS];
 static worker workers[WORKERS];
 static pd_runner *runners[WORKERS] = {&workers[0].runner, &workers[1].runner};
-static const pd_crew crew = {WORKERS, runners};
+static const pd_crew crew = {WORKERS, runners, WORKERS};
 static pd_worker_facts worker_facts[WORKERS];
 static pd_daemon_facts facts;
 static pd_episode_budget episodes = {MAX_EPISODES, MAX_EPISODE_BYTES};
@@ -177,6 +177,8 @@ static void hand_over(pd_session *session, worker *host)
 static void on_detached(void *context, pd_session *session)
 {
     require(session->connection.held_bytes == 0 && session->caller.outstanding == 0);
+    for (size_t lane = 0; lane < PD_COUNT(session->caller.lanes); lane++)
+        require(!session->caller.lanes[lane].held && session->caller.lanes[lane].in_line == 0);
     if (pd_session_is_closed(session)) {
         pd_session_free(session);
         session_count--;
