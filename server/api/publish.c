@@ -33,9 +33,13 @@ static void answer(pd_mail *mail)
     const pd_request *request = &change->request;
     pd_error *err = &change->outcome;
 
-    if (err->code != PD_OK ||
-        !(change->kind == PD_PUBLISH ? pd_api_list_models(request, change->model, err) : pd_reply_done(request, err)))
+    if (err->code != PD_OK) {
         pd_request_fail(request, err);
+    } else if (!(change->kind == PD_PUBLISH ? pd_api_list_models(request, change->model, err)
+                                            : pd_reply_done(request, err))) {
+        pd_error_prefix(err, "the change took effect, but its reply failed");
+        pd_request_fail(request, err);
+    }
     pd_request_let_go(request, 0);
     pd_pool_release(request->session->api->poller->pool, change);
 }
