@@ -24,8 +24,7 @@ bool pd_job_run(const pd_model_limits *limits, void (*work)(pd_job *job, void *c
     pd_job job = {.limits = limits, .arena.limit = limits->max_import_mb * PD_MIB, .err = err};
     const bool ok = attempt(&job, work, context);
 
-    for (const pd_cleanup *cleanup = job.cleanups; cleanup; cleanup = cleanup->next)
-        cleanup->release(cleanup->resource);
+    pd_release_since(&job, NULL);
     pd_arena_free(&job.arena);
     return ok;
 }
@@ -83,6 +82,12 @@ void pd_defer(pd_job *job, void (*release)(void *resource), void *resource)
     }
     *cleanup = (pd_cleanup){job->cleanups, release, resource};
     job->cleanups = cleanup;
+}
+
+void pd_release_since(pd_job *job, const pd_cleanup *mark)
+{
+    for (; job->cleanups != mark; job->cleanups = job->cleanups->next)
+        job->cleanups->release(job->cleanups->resource);
 }
 
 void *pd_alloc(pd_job *job, size_t count, size_t size)

@@ -43,6 +43,9 @@ void pd_check_nesting(pd_job *job, size_t levels, const char *what);
 /* Has release(resource) called when the job ends, the newest first. */
 void pd_defer(pd_job *job, void (*release)(void *resource), void *resource);
 
+/* Releases, now, all that was deferred since job->cleanups was `mark`. */
+void pd_release_since(pd_job *job, const pd_cleanup *mark);
+
 /* These return memory that lasts as long as the job, and never NULL. */
 __attribute__((returns_nonnull)) void *pd_alloc(pd_job *job, size_t count, size_t size);    /* zeroed */
 __attribute__((returns_nonnull)) void *pd_copy(pd_job *job, const void *data, size_t size); /* with a NUL added */

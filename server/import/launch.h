@@ -10,9 +10,6 @@
 #include "common/model_limits.h"
 #include "common/util.h"
 
-typedef pd_model_limits pd_import_limits;
-#define pd_default_import_limits pd_default_model_limits
-
 /* The caller frees onnx->data. A refusal is PD_BAD_MODEL, and its message does not repeat the path. */
 bool pd_import_file(const char *path, const pd_model_limits *limits, pd_bytes *onnx, pd_error *err);
 

@@ -25,11 +25,13 @@ def hdf5(fill):
     return image.getvalue()
 
 
-def archive(config=SEQUENTIAL, weights=None, version="3.3.3", folder=""):
+def archive(config=SEQUENTIAL, weights=None, version="3.3.3", folder="", others=()):
     weights = weights or {"layers/dense/vars/0": KERNEL, "layers/dense/vars/1": BIAS}
     image = io.BytesIO()
     with zipfile.ZipFile(image, "w", zipfile.ZIP_DEFLATED) as file:
-        file.writestr(f"{folder}config.json", config if isinstance(config, str) else json.dumps(config))
+        for name in others:
+            file.writestr(name, "other")
+        file.writestr(f"{folder}config.json", config if isinstance(config, str | bytes) else json.dumps(config))
         file.writestr(f"{folder}metadata.json", json.dumps({"keras_version": version}))
         file.writestr(f"{folder}model.weights.h5", hdf5(lambda h5: h5.update(weights)))
     return image.getvalue()
@@ -54,6 +56,13 @@ def functional(*nodes, output="head"):
     return {"class_name": "Model", "config": {"layers": layers, **ports}}
 
 
+def cell_called_with(keywords, activation="tanh"):
+    config = functional([["x", 0, 0, keywords]])
+    cell = {"trainable": True, "use_bias": False, "activation": activation}
+    config["config"]["layers"][1] |= {"class_name": "SimpleRNNCell", "config": cell}
+    return config, {"layers/simple_rnn_cell/vars/0": KERNEL, "layers/simple_rnn_cell/vars/1": np.eye(3)}, "2.15.0"
+
+
 def renamed(prefix):
     return {f"{prefix}/vars/0": KERNEL, f"{prefix}/vars/1": BIAS}
 
@@ -61,6 +70,13 @@ def renamed(prefix):
 SOUND = {
     "archive": archive(),
     "archive zipped again with its folder": archive(folder="model/"),
+    "archive zipped again by macOS": archive(folder="model/", others=["__MACOSX/model/._config.json", ".DS_Store"]),
+    "archive zipped again by PowerShell": archive(folder="mod\u00e8le 1\\"),
+    "archive with a namesake among its assets": archive(folder="model/", others=["model/assets/config.json"]),
+    "configuration edited in Notepad": archive(
+        json.dumps(SEQUENTIAL, indent=2).replace("\n", "\r\n").encode("utf-8-sig")
+    ),
+    "configuration saved as UTF-16": archive(json.dumps(SEQUENTIAL).encode("utf-16")),
     "archive from Windows": archive(weights=renamed("layers\\dense"), version="2.15.0"),
     "archive from Keras 2.13": archive(weights=renamed("_layer_checkpoint_dependencies/dense"), version="2.13.1"),
     "bare list of layers": legacy(BARE, "2.0.5"),
@@ -76,6 +92,9 @@ UNSOUND = {
     "Keras version": legacy(version="1.2.2"),
     "truncated": legacy()[:-200],
     "zip archive is truncated": archive()[:-20],
+    "several models": archive(folder="critic/", others=["actor/config.json"]),
+    "too few states": archive(*cell_called_with({"states": []})),
+    "does not name its activations": archive(*cell_called_with({}, activation=None)),
     "cannot be read as JSON": archive(json.dumps(SEQUENTIAL)[:-2]),
     "nested more deeply": archive("[" * 10_000),
     "has 1 arrays": archive(weights={"layers/dense/vars/0": KERNEL}),
@@ -123,6 +142,19 @@ def test_damaged_member_is_noticed(importer):
     damaged = bytearray(archive())
     damaged[damaged.rindex(b"PK\x01\x02") + 16] ^= 1  # the weights' checksum
     assert "damaged" in importer.refusal(bytes(damaged))
+
+
+def test_a_pointer_among_the_files_of_a_folder_is_named(importer, tmp_path):
+    zipfile.ZipFile(io.BytesIO(archive())).extractall(tmp_path)
+    assert importer.convert(f"{tmp_path}/") == importer.convert(archive())
+    (tmp_path / "config.json").write_text("version https://git-lfs.github.com/spec/v1\n")
+    assert '"config.json" is a Git LFS pointer' in importer.refusal(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["m.KERAS", "m.onnx", "m", "mod\u00e8le (1).keras.zip", "-m.keras"])
+def test_the_name_of_a_file_does_not_matter(importer, tmp_path, name):
+    (tmp_path / name).write_bytes(archive())
+    assert importer.convert(tmp_path / name) == importer.convert(archive())
 
 
 def scramble(item, draw):

@@ -146,7 +146,7 @@ UNSOUND = {
     'uses "nowhere"': parse("y = Add(x, nowhere)"),
     'defines "y" twice': parse("y = Neg(x) y = Abs(x)"),
     "call themselves": parse("y = local.f(x)", f"{LOCAL} f (x) => (y) {{ y = local.f(x) }}"),
-    "memory limit of 16 MiB": parse("y = local.f0(x)", DOUBLING),
+    "memory limit of 16 MiB": parse("y = local.f13(x)", DOUBLING),
     "nested more deeply": nested_types(5000),
     "not UTF-8": parse("mark = Neg(x) y = Neg(mark)").SerializeToString().replace(b"mark", b"m\xe4rk"),
     "needs 12 bytes, but it has 8": holding(TensorProto(name="w", data_type=1, dims=[3], raw_data=bytes(8))),

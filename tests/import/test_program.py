@@ -1,5 +1,6 @@
 """predictd-import as a command: its options, and what it says of files that are no models."""
 
+import bz2
 import gzip
 import io
 import pickle
@@ -31,6 +32,14 @@ OTHER_FILES = {
     "safetensors": (24).to_bytes(8, "little") + b'{"__metadata__":{}}     ',
     "TensorFlow Lite": b"\x1c\0\0\0TFL3\0\0",
     "gzip": gzip.compress(b"model", mtime=0),
+    "bzip2": bz2.compress(b"model"),
+    "git annex get": b"/annex/objects/SHA256E-s1--00.onnx\n",
+    "dvc pull": b"outs:\n- md5: 00\n",
+    "ONNX as text": b"ir_version: 8\ngraph {}",
+    "PowerShell": "model".encode("utf-16"),
+    "macOS's metadata": b"\0\5\x16\7\0\2\0\0Mac OS X        ",
+    "unpack it": zipped("model.onnx"),
+    "holds no weights": '\ufeff\r\n{"class_name": "Sequential"}'.encode(),
     "JSON": b'{"class_name": "Sequential"}',
     "not a model": b"hello, world\n",
 }
@@ -50,6 +59,7 @@ def test_missing_files_and_folders(importer, tmp_path):
     assert "folder" in importer.refusal(tmp_path)
     (tmp_path / "saved_model.pb").touch()
     assert "tf2onnx" in importer.refusal(tmp_path)
+    assert "tf2onnx" in importer.refusal(tmp_path / "saved_model.pb")
 
 
 def test_format_goes_by_content(importer, tmp_path):

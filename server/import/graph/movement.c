@@ -43,7 +43,11 @@ static pd_shape permuted(pd_shape items, pd_shape order)
 
 static pd_shape natural_order(size_t rank)
 {
-    return pd_subshape(PD_DIMS(0, 1, 2, 3, 4, 5, 6, 7), 0, rank);
+    pd_shape order = {rank};
+
+    for (size_t axis = 0; axis < rank; axis++)
+        order.dims[axis] = (int64_t)axis;
+    return order;
 }
 
 static pd_shape checked_order(const pd_value *x, pd_shape order)

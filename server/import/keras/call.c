@@ -74,10 +74,11 @@ pd_value *pd_input(pd_call *call)
 pd_value *pd_input_mask(pd_call *call, size_t index)
 {
     const pd_item *given = pd_option(call, "mask");
-    const pd_values inputs = pd_inputs(call);
 
+    if (call->inputs.count == 0)
+        call->inputs = pd_inputs(call);
     if (pd_is_none(given))
-        return index < inputs.count ? inputs.at[index]->mask : NULL;
+        return index < call->inputs.count ? call->inputs.at[index]->mask : NULL;
     if (given->kind == PD_ITEM_LIST)
         given = pd_at(given, index);
     pd_value *mask = pd_as_value(given, call->builder);
@@ -197,11 +198,7 @@ pd_values pd_call_layer(const pd_call *caller, pd_layer *layer, pd_item argument
     pd_check_nodes(call.job, ++keras->call_count, "calls of layers");
     call.is_training = pd_as_flag(pd_option(&call, "training"), false) || (caller && caller->is_training);
 
-    /* Sharing can nest calls more deeply than the file nests layers. The last level may be an activation. */
-    pd_check_nesting(call.job, keras->depth > 0 ? keras->depth - 1 : 0, "models");
-    keras->depth++;
     const pd_values outputs = collect_outputs(&call, call.type->convert(&call));
-    keras->depth--;
     refuse_unread_arguments(&call);
     if (caller) {
         call.job->subject = caller->layer->subject;

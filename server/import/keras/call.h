@@ -17,6 +17,7 @@ struct pd_call {
     pd_item arguments, keywords; /* a list and a dictionary */
     bool is_training;            /* the model was built with training=True here */
     pd_values further_outputs;   /* after the one that the converter returns */
+    pd_values inputs;            /* listed once for pd_input_mask, since a merge may have thousands */
 };
 
 #define PD_ONE_ARGUMENT(item) ((pd_item){PD_ITEM_LIST, .count = 1, .items = (item)})

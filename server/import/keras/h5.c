@@ -12,7 +12,8 @@ static void close_handle(void *id)
     H5Idec_ref(*(hid_t *)id);
 }
 
-/* Refuses a failed call's result; has the job close any other. */
+/* Refuses a failed call's result; has the job close any other. Close them soon:
+ * each takes kilobytes, and opening an attribute searches all that are open. */
 static hid_t own(pd_job *job, hid_t id)
 {
     if (id < 0)
@@ -125,16 +126,16 @@ static pd_texts read_texts(pd_job *job, hid_t attribute, hid_t type, size_t coun
 
     check(job, H5Aread(attribute, type, stored) >= 0);
     for (size_t i = 0; i < count; i++) {
-        char *text = is_variable ? ((char **)(void *)stored)[i] : pd_copy(job, stored + i * width, width);
+        char *text = is_variable ? ((char **)(void *)stored)[i] : stored + i * width;
 
         if (is_variable)
             pd_defer(job, free, text);
-        texts.at[i] = text ? text : "";
+        texts.at[i] = pd_copy(job, text, !is_variable ? width : text ? strlen(text) : 0);
     }
     return texts;
 }
 
-pd_texts pd_hdf5_texts(pd_hdf5 *file, const char *path, const char *attribute)
+static pd_texts read_attribute(pd_hdf5 *file, const char *path, const char *attribute)
 {
     pd_job *job = file->job;
     const hid_t object = pd_map_get(&file->known, path) ? open_object(file, path) : H5I_INVALID_HID;
@@ -148,6 +149,15 @@ pd_texts pd_hdf5_texts(pd_hdf5 *file, const char *path, const char *attribute)
         return (pd_texts){0};
     check(job, count > 0 && H5Tget_class(type) == H5T_STRING);
     return read_texts(job, id, type, (size_t)count);
+}
+
+pd_texts pd_hdf5_texts(pd_hdf5 *file, const char *path, const char *attribute)
+{
+    const pd_cleanup *mark = file->job->cleanups;
+    const pd_texts texts = read_attribute(file, path, attribute);
+
+    pd_release_since(file->job, mark);
+    return texts;
 }
 
 static pd_shape read_shape(pd_job *job, hid_t dataset)
@@ -178,6 +188,7 @@ static void read_bfloat16(pd_job *job, hid_t dataset, hid_t type, float *data, s
 pd_value *pd_hdf5_array(pd_hdf5 *file, const char *path, pd_builder *builder)
 {
     pd_job *job = file->job;
+    const pd_cleanup *mark = job->cleanups;
 
     if (!pd_map_get(&file->known, path))
         pd_refuse(job, "its weights \"%s\" are not in the file", path);
@@ -193,5 +204,6 @@ pd_value *pd_hdf5_array(pd_hdf5 *file, const char *path, pd_builder *builder)
         read_bfloat16(job, dataset, type, data, count);
     else if (H5Dread(dataset, H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL, H5P_DEFAULT, data) < 0)
         pd_refuse(job, "its weights \"%s\" cannot be read as numbers; the file is damaged", path);
+    pd_release_since(job, mark);
     return pd_constant(builder, PD_FLOAT32, shape, data);
 }

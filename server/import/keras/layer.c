@@ -144,7 +144,13 @@ void pd_declare_kernel_and_bias(pd_layer *layer)
 
 void pd_add_part(pd_layer *layer, const char *path, pd_layer *part)
 {
-    PD_APPEND(layer->keras->job, layer->parts, layer->part_count, (pd_layer_part){path, pd_none(), part});
+    pd_job *job = layer->keras->job;
+
+    layer->levels_inside = PD_MAX(layer->levels_inside, 1 + part->levels_inside);
+    layer->layers_inside += 1 + part->layers_inside;
+    pd_check_nesting(job, layer->levels_inside, "layers");
+    pd_check_nodes(job, layer->layers_inside, "layers");
+    PD_APPEND(job, layer->parts, layer->part_count, (pd_layer_part){path, pd_none(), part});
 }
 
 void pd_add_parts(pd_layer *layer, const char *folder, const pd_item *specs)

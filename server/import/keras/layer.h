@@ -24,7 +24,7 @@ typedef struct {
     bool is_standalone;              /* Keras 2 from before it became a part of TensorFlow */
     int64_t batch, saved_batch;      /* the batch's symbol; the size that the file fixes it at, or PD_FREE */
     bool is_archive;                 /* and not an .h5 file */
-    size_t depth, call_count;        /* the calls of layers under way, and so far */
+    size_t call_count;               /* of layers, so far */
     pd_map layers;                   /* those read so far, to recognise shared ones */
     pd_values states_in, states_out; /* of stateful layers */
 } pd_keras;
@@ -65,6 +65,8 @@ struct pd_layer {
     size_t variable_count;
     pd_layer_part *parts; /* the layers inside it */
     size_t part_count;
+    size_t levels_inside,
+        layers_inside; /* a shared layer counts wherever it occurs, which the file need not spell out */
 };
 
 static inline bool pd_is_keras_3(const pd_keras *keras)

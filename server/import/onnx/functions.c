@@ -6,10 +6,12 @@
 #include "import/onnx/wire.h"
 
 #define COPY(job, message) pd_copy(job, message, sizeof *(message))
+#define INLINED "nodes once its functions are inlined"
+#define NESTED "functions call themselves, or"
 
 typedef struct {
     pd_job *job;
-    pd_map functions;
+    pd_map functions, sizes; /* by signature */
     size_t call_count, node_count, depth;
 } inliner;
 
@@ -25,6 +27,32 @@ static void copy_nodes(inliner *in, const scope *s, Onnx__NodeProto *const *node
 static const char *signature(pd_job *job, const char *domain, const char *name, const char *overload)
 {
     return pd_format(job, "%s::%s::%s", pd_same(domain, "ai.onnx") ? "" : domain, name, overload);
+}
+
+static const char *callee_of(pd_job *job, const Onnx__NodeProto *node)
+{
+    return signature(job, node->domain, node->op_type, pd_node_overload(job, node));
+}
+
+/* What the nodes will come to, subgraphs aside. It lets a few lines that stand for billions be refused at once. */
+static size_t inlined_size(inliner *in, Onnx__NodeProto *const *nodes, size_t count, size_t depth)
+{
+    size_t total = count;
+
+    pd_check_nesting(in->job, depth, NESTED);
+    for (size_t i = 0; i < count; i++) {
+        const char *callee = callee_of(in->job, nodes[i]);
+        const Onnx__FunctionProto *function = pd_map_get(&in->functions, callee);
+        const size_t *size = pd_map_get(&in->sizes, callee);
+
+        if (function && !size) {
+            size = PD_NEW(in->job, size_t, inlined_size(in, function->node, function->n_node, depth + 1));
+            pd_map_put(in->job, &in->sizes, callee, size);
+        }
+        total += size ? *size : 0;
+        pd_check_nodes(in->job, total, INLINED);
+    }
+    return total;
 }
 
 static char *rename_value(inliner *in, const scope *s, char *name)
@@ -104,7 +132,7 @@ static Onnx__NodeProto *copy_node(inliner *in, const scope *s, const Onnx__NodeP
 {
     Onnx__NodeProto *copy = COPY(in->job, node);
 
-    pd_check_nodes(in->job, ++in->node_count, "nodes once its functions are inlined");
+    pd_check_nodes(in->job, ++in->node_count, INLINED);
     if (*node->name)
         copy->name = pd_format(in->job, "%s%s", s->prefix, node->name);
     copy->input = rename_values(in, s, node->input, node->n_input);
@@ -150,11 +178,10 @@ static void inline_call(inliner *in, const Onnx__NodeProto *call, const Onnx__Fu
 
 static void copy_nodes(inliner *in, const scope *s, Onnx__NodeProto *const *nodes, size_t count, Onnx__GraphProto *into)
 {
-    pd_check_nesting(in->job, ++in->depth, "functions call themselves, or");
+    pd_check_nesting(in->job, ++in->depth, NESTED);
     for (size_t i = 0; i < count; i++) {
         Onnx__NodeProto *node = copy_node(in, s, nodes[i]);
-        const char *callee = signature(in->job, node->domain, node->op_type, pd_node_overload(in->job, node));
-        const Onnx__FunctionProto *function = pd_map_get(&in->functions, callee);
+        const Onnx__FunctionProto *function = pd_map_get(&in->functions, callee_of(in->job, node));
 
         if (function)
             inline_call(in, node, function, into);
@@ -200,6 +227,7 @@ void pd_inline_functions(pd_job *job, Onnx__ModelProto *model)
 
         pd_map_put(job, &in.functions, name, function);
     }
+    inlined_size(&in, model->graph->node, model->graph->n_node, 1);
     model->graph = copy_graph(&in, &(scope){""}, model->graph);
     adopt_opsets(job, model);
     model->n_functions = 0;

@@ -42,7 +42,8 @@ static pd_value *with_alpha(pd_call *call)
 
 static pd_value *relu(pd_call *call)
 {
-    const double slope = parameter(call, SLOPE, 0), threshold = parameter(call, "threshold|theta", 0);
+    const double slope = parameter(call, SLOPE, 0);
+    const double threshold = parameter(call, "threshold|theta", pd_same(call->type->names, "ThresholdedReLU"));
     const double top = parameter(call, "max_value", INFINITY);
     pd_value *x = pd_input(call);
 

@@ -21,7 +21,7 @@ static size_t gate_count(const pd_layer *cell)
 
 static bool resets_after(const pd_layer *cell)
 {
-    return is_kind(cell, "GRU") && pd_as_flag(pd_get(cell->config, "reset_after"), false);
+    return is_kind(cell, "GRU") && pd_as_flag(pd_get(cell->config, "reset_after"), pd_is_keras_3(cell->keras));
 }
 
 static bool is_convolutional(const pd_cell_run *run)
@@ -303,12 +303,13 @@ static pd_value *convert_cell(pd_call *call)
     pd_expect_rank(x, 2);
     for (size_t i = 0; i < pd_cell_count(call->layer); i++) {
         const pd_layer *cell = pd_cell_at(call->layer, i);
-        const pd_cell_run run = {call, cell, pd_unsqueeze(x, 0), .initial = {pd_state_count(cell), given.at + used}};
         pd_values states;
 
-        used += run.initial.count;
-        if (used > given.count)
+        if (used + pd_state_count(cell) > given.count)
             pd_refuse(call->job, "it is given too few states");
+
+        const pd_cell_run run = {call, cell, pd_unsqueeze(x, 0), .initial = {pd_state_count(cell), given.at + used}};
+        used += run.initial.count;
         pd_run_cell(&run, &states);
         x = states.at[0];
         for (size_t k = 0; k < states.count; k++)
@@ -317,8 +318,12 @@ static pd_value *convert_cell(pd_call *call)
     return x;
 }
 
+/* Keras always writes the activations, and their defaults depend on its version. */
 static void declare_cell(pd_layer *cell)
 {
+    if (pd_is_none(pd_get(cell->config, "activation")) ||
+        (!is_kind(cell, "RNN") && pd_is_none(pd_get(cell->config, "recurrent_activation"))))
+        pd_refuse(cell->keras->job, "its configuration does not name its activations");
     pd_declare(cell, "kernel");
     pd_declare(cell, "recurrent_kernel");
     pd_declare_if(cell, "use_bias", "bias");

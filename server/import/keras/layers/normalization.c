@@ -9,7 +9,7 @@ static pd_axes axes_of(pd_call *call, const pd_value *x)
 
 static double epsilon_of(pd_call *call)
 {
-    return pd_as_number(pd_option(call, "epsilon"), 1e-3);
+    return pd_as_number(pd_option(call, "epsilon"), pd_same(call->type->names, "RMSNormalization") ? 1e-6 : 1e-3);
 }
 
 static pd_shape dims_along(const pd_value *x, pd_axes axes)
