@@ -12,6 +12,7 @@
 #include "common/log.h"
 #include "common/tensor.h"
 #include "daemon/update.h"
+#include "import/launch.h"
 
 enum { LOADS_AT_ONCE = 3 }; /* of the pool's four threads, one stays free to compile plans */
 
@@ -47,11 +48,6 @@ static pd_provenance provenance_of(const char *file)
         .origin = pd_hash(file, strlen(file), 0),
         .created_us = (uint64_t)status.st_mtim.tv_sec * 1000000 + (uint64_t)status.st_mtim.tv_nsec / 1000,
     };
-}
-
-pd_import_limits pd_import_limits_of(const pd_settings *settings)
-{
-    return settings->model_limits;
 }
 
 pd_engine_options pd_engine_options_of(const pd_settings *settings, const pd_model_settings *model)

@@ -6,7 +6,6 @@
 #define PD_LOADING_H
 
 #include "daemon/settings.h"
-#include "import/launch.h"
 #include "serve/registry.h"
 
 /* `failure` is NULL, or the first of them. Each has been logged. */
@@ -17,7 +16,6 @@ void pd_load_models(uv_loop_t *loop, const pd_settings *settings, pd_registry *r
                     void *context);
 
 /* The settings, as the parts below take them. */
-pd_import_limits pd_import_limits_of(const pd_settings *settings);
 pd_engine_options pd_engine_options_of(const pd_settings *settings, const pd_model_settings *model);
 pd_batching pd_batching_of(const pd_model_settings *model);
 

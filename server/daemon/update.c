@@ -49,9 +49,13 @@ static pd_model_version *make_version(const Pd__Wire__Update *update, const pd_v
     return version;
 }
 
-static void *allocate(void *unused, size_t size)
+/* protobuf-c gives NULL both for damage and for want of memory. */
+static void *allocate(void *has_run_out, size_t size)
 {
-    return pd_bulk_alloc(size);
+    void *memory = pd_bulk_alloc(size);
+
+    *(bool *)has_run_out |= !memory;
+    return memory;
 }
 
 static void release(void *unused, void *memory)
@@ -62,11 +66,15 @@ static void release(void *unused, void *memory)
 pd_model_version *pd_update_apply(pd_span packed_update, const pd_version_source *basis, const pd_model_limits *limits,
                                   pd_error *err)
 {
-    ProtobufCAllocator in_bulk = {allocate, release};
+    bool has_run_out = false;
+    ProtobufCAllocator in_bulk = {allocate, release, &has_run_out};
     Pd__Wire__Update *update = pd__wire__update__unpack(&in_bulk, packed_update.size, packed_update.data);
 
     if (!update) {
-        pd_fail(err, PD_PROTOCOL, "Frame.data is not an Update message of predictd.proto");
+        if (has_run_out)
+            pd_fail_memory(err);
+        else
+            pd_fail(err, PD_PROTOCOL, "Frame.data is not an Update message of predictd.proto");
         return NULL;
     }
 

@@ -246,7 +246,9 @@ pd_plan *pd_plan_compile(pd_network *network, const pd_shape shapes[], pd_error 
 {
     pd_plan *plan = pd_network_check_shapes(network, shapes, err) ? compile(network, shapes, err) : NULL;
 
-    if (!plan)
+    if (!plan) {
         blame_shapes(network, shapes, err);
+        pd_advise_on_memory(err);
+    }
     return plan;
 }

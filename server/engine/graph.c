@@ -37,8 +37,7 @@ static bool check_size(const pd_compiler *compiler, pd_dtype dtype, const pd_sha
             return pd_fail(compiler->err, PD_BAD_MODEL, "axis %zu of a tensor would have the size %lld", axis,
                            (long long)shape->dims[axis]);
         if (__builtin_mul_overflow(size, PD_MAX(shape->dims[axis], 1), &size) || size > limit)
-            return pd_fail(compiler->err, PD_BAD_MODEL,
-                           "a tensor of shape %s would pass the memory limit of %zu MiB; raise max_model_mb",
+            return pd_fail(compiler->err, PD_BAD_MODEL, "a tensor of shape %s would pass the memory limit of %zu MiB",
                            pd_shape_format(shape).text, limit / PD_MIB);
     }
     if (compiler->network->options.math == PD_MATH_BLAS && size / pd_dtype_size(dtype) > INT32_MAX)

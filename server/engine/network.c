@@ -142,6 +142,12 @@ static bool read_signature(pd_network *network, pd_error *err)
     return signature->outputs != NULL;
 }
 
+void pd_advise_on_memory(pd_error *err)
+{
+    if (strstr(err->message, "memory limit of"))
+        pd_error_append(err, "; raise max_model_mb");
+}
+
 pd_network *pd_network_load(pd_bytes onnx, const pd_engine_options *options, pd_error *err)
 {
     pd_network *network = malloc(sizeof *network);
@@ -159,6 +165,7 @@ pd_network *pd_network_load(pd_bytes onnx, const pd_engine_options *options, pd_
     if (unpack(network, onnx, err) && pd_source_read(&network->source, network->model, &network->arena, err) &&
         read_signature(network, err))
         return network;
+    pd_advise_on_memory(err);
     pd_network_free(network);
     return NULL;
 }

@@ -16,6 +16,9 @@ struct pd_network {
     pd_signature signature;
 };
 
+/* If the refusal is for the network's memory limit, adds which setting that is. */
+void pd_advise_on_memory(pd_error *err);
+
 /* Fails with PD_BAD_INPUT, saying what an input has and what it should have. */
 bool pd_fail_shape(const pd_port *port, const pd_shape *found, pd_error *err);
 

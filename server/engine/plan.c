@@ -45,7 +45,8 @@ void pd_frame_pause(pd_frame *frame)
         frame->run->pause(frame->run->context);
 }
 
-bool pd_program_blame(const pd_program *program, size_t step, pd_frame *frame)
+/* Says which step set frame->err. Returns false. */
+__attribute__((cold)) static bool blame(const pd_program *program, size_t step, pd_frame *frame)
 {
     pd_error_prefix(frame->err, "%s node \"%s\"", program->infos[step].op, program->infos[step].name);
     return false;
@@ -57,7 +58,7 @@ bool pd_program_run(const pd_program *program, size_t first, size_t end, pd_fram
         int64_t before = frame->ns_to_pause;
 
         if (!program->steps[i].run(&program->steps[i], frame))
-            return pd_program_blame(program, i, frame);
+            return blame(program, i, frame);
         if (frame->ns_to_pause == before) /* the step keeps no count of its own */
             pd_worked(frame, program->infos[i].fixed_ns + frame->samples * program->infos[i].sample_ns);
     }
@@ -86,7 +87,7 @@ bool pd_plan_run(const pd_plan *plan, const pd_run *run, pd_error *err)
         return pd_program_run(program, 0, program->step_count, &frame);
     for (const pd_step *step = program->steps, *end = step + program->step_count; step < end; step++)
         if (!step->run(step, &frame))
-            return pd_program_blame(program, (size_t)(step - program->steps), &frame);
+            return blame(program, (size_t)(step - program->steps), &frame);
     return true;
 }
 

@@ -185,9 +185,9 @@ static bool check_memory(const pd_program *program, pd_compiler *compiler)
     size_t limit = compiler->network->options.memory_limit, size = program->scratch_size + program->sample_size;
 
     if (limit && size > limit)
-        compiler->failed = !pd_fail(compiler->err, PD_BAD_MODEL,
-                                    "its tensors take %zu MiB, past the memory limit of %zu MiB; raise max_model_mb",
-                                    pd_divide_up(size, PD_MIB), limit / PD_MIB);
+        compiler->failed =
+            !pd_fail(compiler->err, PD_BAD_MODEL, "its tensors take %zu MiB, past the memory limit of %zu MiB",
+                     pd_divide_up(size, PD_MIB), limit / PD_MIB);
     return !compiler->failed;
 }
 

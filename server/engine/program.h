@@ -21,9 +21,6 @@ bool pd_program_build(pd_program *program, pd_graph *graph, bool keeps_inputs);
 /* Runs steps [first, end), and pauses between them when it is time. */
 bool pd_program_run(const pd_program *program, size_t first, size_t end, pd_frame *frame);
 
-/* Says which step set frame->err. Returns false. */
-__attribute__((cold)) bool pd_program_blame(const pd_program *program, size_t step, pd_frame *frame);
-
 static inline void *pd_operand_address(const pd_operand *operand, uint8_t *tensors, size_t samples)
 {
     return operand->constant ? (void *)operand->constant : tensors + operand->offset * samples;

@@ -1,5 +1,6 @@
 """The node tests of the installed onnx package, as models that the engine can take."""
 
+import collections
 import functools
 import re
 import warnings
@@ -75,3 +76,15 @@ def bind_shapes(case):
                 model.graph.initializer.append(numpy_helper.from_array(arrays.pop(name), name))
                 model.graph.input.remove(next(port for port in model.graph.input if port.name == name))
     return model, list(arrays.values())
+
+
+@functools.cache
+def models_by_operator():
+    """Gives bind_shapes() of each small case that is one node on plain arrays."""
+    found = collections.defaultdict(list)
+    for case in all_cases().values():
+        if original(case) is case and all(isinstance(x, np.ndarray | np.generic) for x in case.data_sets[0][0]):
+            model, arrays = bind_shapes(case)
+            if all(array.dtype.kind in "fiub" and array.size < 5000 for array in arrays):
+                found[model.graph.node[0].op_type].append((model, arrays))
+    return dict(found)

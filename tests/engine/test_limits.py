@@ -84,6 +84,20 @@ def test_loops_that_unroll_without_end_are_refused(engine):
         engine.run(g.model(g.Loop(100, "", g.input([1]), body=nest(4))), [floats(1)])
 
 
+def test_nested_loops_share_the_limit_on_trips(engine):
+    def counted(g, count, state, inner):
+        body = Graph()
+        _, condition, carried = body.input([], np.int64), body.input([], np.bool_), body.input([1])
+        result = counted(body, count, carried, None) if inner else body.Add(carried, 1.0)
+        return g.Loop(count, "", state, body=body.graph(body.Identity(condition), result))
+
+    g = Graph()
+    model = g.model(counted(g, g.input([], np.int64), g.input([1]), True))
+    assert engine.run(model, [np.int64(9), np.float32([0])], loop_limit=90) == [81]
+    with pytest.raises(Refused, match="limit of 90 trips; raise max_loop_trips"):
+        engine.predict([np.int64(10), np.float32([0])])
+
+
 def test_a_constant_that_would_take_minutes_is_refused(engine):
     g = Graph()
     slow = g.Conv(g.ConstantOfShape([1, 1, 2000, 2000]), g.ConstantOfShape([1, 1, 1000, 1000]))

@@ -3,15 +3,13 @@
 The sanitizers' build is the one that tells. PREDICTD_MUTATION_SEEDS=FIRST:END runs other seeds than the usual ones.
 """
 
-import collections
-import functools
 import os
 import random
 
 import numpy as np
 import onnx
 import pytest
-from engine.node_cases import all_cases, bind_shapes, original
+from engine.node_cases import models_by_operator
 from engine.runner import Crashed, Refused
 from onnx import AttributeProto, helper, numpy_helper
 
@@ -20,17 +18,6 @@ INTEGERS = [0, 0, 1, 1, 2, 3, 5, 8, 9, 64, -1, -1, -2, -9, 2**16, 2**31 - 1, 2**
 FLOATS = [0, -1, 0.5, 3, 1e-30, 1e6, 3e38, np.inf, -np.inf, np.nan]
 WORDS = ["", "SAME_UPPER", "VALID", "cubic", "linear", "reflect", "wrap", "mean", "tf_crop_and_resize", "...ii,j->i"]
 TYPES = [np.float32, np.int64, np.int32, np.uint8, np.uint64, np.bool_]
-
-
-@functools.cache
-def models_by_operator():
-    found = collections.defaultdict(list)
-    for case in all_cases().values():
-        if original(case) is case and all(isinstance(x, np.ndarray | np.generic) for x in case.data_sets[0][0]):
-            model, arrays = bind_shapes(case)
-            if all(array.dtype.kind in "fiub" and array.size < 5000 for array in arrays):
-                found[model.graph.node[0].op_type].append((model, arrays))
-    return found
 
 
 def mutated_list(rng, values, choices):

@@ -176,6 +176,14 @@ static pd_value *pad_input(pd_node *node, pd_conv *conv, pd_value *x)
     return is_padded ? PD_EMIT(node, "Pad", x, pd_constant_ints(node, pads, 2 * rank)) : x;
 }
 
+static pd_value *emit_internal(pd_node *origin, const char *op, const pd_conv *conv, pd_value *x, pd_value *weights)
+{
+    int64_t numbers[sizeof *conv / sizeof(int64_t)];
+
+    memcpy(numbers, conv, sizeof numbers);
+    return PD_EMIT_WITH(origin, op, PD_ATTRIBUTES(PD_INTS("conv", numbers, PD_COUNT(numbers))), x, weights);
+}
+
 static pd_value *emit_convolution(pd_node *node, pd_conv *conv, pd_value *x, pd_value *weights)
 {
     const int64_t depth = conv->channels / conv->groups * (int64_t)pd_conv_taps(conv);
@@ -187,7 +195,7 @@ static pd_value *emit_convolution(pd_node *node, pd_conv *conv, pd_value *x, pd_
         weights = pd_channels_last(node, weights);
     }
     x = pad_input(node, conv, x);
-    return pd_emit_conv(node, "Convolution", conv, x, pd_reshape(node, weights, &PD_SHAPE(conv->filters, depth)));
+    return emit_internal(node, "Convolution", conv, x, pd_reshape(node, weights, &PD_SHAPE(conv->filters, depth)));
 }
 
 /* With several filters for each channel, each gets a copy of its channel. */
@@ -201,7 +209,7 @@ static pd_value *emit_depthwise(pd_node *node, pd_conv *conv, pd_value *x, pd_va
                     pd_constant_ints(node, &copies, 1));
     conv->channels = conv->filters;
     weights = pd_reshape(node, weights, &PD_SHAPE(conv->filters, (int64_t)pd_conv_taps(conv)));
-    return pd_emit_conv(node, "Depthwise", conv, x, pd_transpose(node, weights, (int64_t[]){1, 0}));
+    return emit_internal(node, "Depthwise", conv, x, pd_transpose(node, weights, (int64_t[]){1, 0}));
 }
 
 static bool compile_conv(pd_node *node)
@@ -219,8 +227,8 @@ static bool compile_conv(pd_node *node)
     if (is_constant && conv.groups > 1 && conv.groups == conv.channels)
         return set_output(node, emit_depthwise(node, &conv, x, weights));
     if (is_constant && node->math != PD_MATH_BLAS && pd_winograd_pays(&conv))
-        return set_output(node, pd_emit_conv(node, "Winograd", &conv, pd_channels_last(node, x),
-                                             PD_EMIT(node, "WinogradFilter", weights)));
+        return set_output(node, emit_internal(node, "Winograd", &conv, pd_channels_last(node, x),
+                                              PD_EMIT(node, "WinogradFilter", weights)));
     return set_output(node, emit_convolution(node, &conv, x, weights));
 }
 
@@ -238,15 +246,7 @@ static bool compile_conv_transpose(pd_node *node)
     pd_value *w = pd_reshape(node, pd_channels_last(node, node->inputs[W]), &PD_SHAPE(conv.groups, depth, columns));
     pd_value *products = PD_EMIT(node, "MatMul", pd_transpose(node, x, (int64_t[]){1, 0, 2}), w);
 
-    return set_output(node, pd_emit_conv(node, "Overlap", &conv, products, NULL));
-}
-
-pd_value *pd_emit_conv(pd_node *origin, const char *op, const pd_conv *conv, pd_value *x, pd_value *weights)
-{
-    int64_t numbers[sizeof *conv / sizeof(int64_t)];
-
-    memcpy(numbers, conv, sizeof numbers);
-    return PD_EMIT_WITH(origin, op, PD_ATTRIBUTES(PD_INTS("conv", numbers, PD_COUNT(numbers))), x, weights);
+    return set_output(node, emit_internal(node, "Overlap", &conv, products, NULL));
 }
 
 bool pd_conv_output(pd_node *node, pd_conv *conv)

@@ -54,8 +54,6 @@ static inline pd_tap_range pd_taps_inside(const pd_window_axis *axis, int64_t or
     return taps;
 }
 
-pd_value *pd_emit_conv(pd_node *origin, const char *op, const pd_conv *conv, pd_value *x, pd_value *weights);
-
 /* In the emitted node's compile function: reads what was passed, and defines the output. */
 bool pd_conv_output(pd_node *node, pd_conv *conv);
 

@@ -67,22 +67,30 @@ static bool compile_locate(pd_node *node)
     return pd_output(node, 0, PD_INT64, &PD_SHAPE((int64_t)p->count));
 }
 
-pd_value *pd_locate(pd_node *node, pd_value *indices, const pd_addressing *addressing)
+/* How indices point into a tensor. */
+typedef struct {
+    pd_ints sizes;   /* of the axes that one tuple of indices addresses */
+    pd_ints strides; /* in places, for each of those axes */
+    pd_value *bases; /* NULL, or an int64 constant with a place to add for each tuple */
+    bool wraps;      /* a negative index counts from the end */
+} addressing;
+
+static pd_value *locate(pd_node *node, pd_value *indices, const addressing *how)
 {
     if (indices && indices->dtype != PD_INT32 && indices->dtype != PD_INT64) {
         pd_set_refusal(node, "its indices are %s, expected int32 or int64", pd_dtype_name(indices->dtype));
         return NULL;
     }
     return PD_EMIT_WITH(node, "Locate",
-                        PD_ATTRIBUTES(PD_INTS("sizes", addressing->sizes.at, addressing->sizes.count),
-                                      PD_INTS("strides", addressing->strides.at, addressing->strides.count),
-                                      PD_INT("wraps", addressing->wraps)),
-                        indices, addressing->bases);
+                        PD_ATTRIBUTES(PD_INTS("sizes", how->sizes.at, how->sizes.count),
+                                      PD_INTS("strides", how->strides.at, how->strides.count),
+                                      PD_INT("wraps", how->wraps)),
+                        indices, how->bases);
 }
 
 pd_value *pd_locate_on_axis(pd_node *node, pd_value *indices, int64_t size, bool wraps)
 {
-    return pd_locate(node, indices, &(pd_addressing){{&size, 1}, {&(int64_t){1}, 1}, NULL, wraps});
+    return locate(node, indices, &(addressing){{&size, 1}, {&(int64_t){1}, 1}, NULL, wraps});
 }
 
 /* For each element of `shape`, the sum of its coordinates times `strides`. NULL if that is always 0. */
@@ -125,9 +133,9 @@ pd_value *pd_locate_elements(pd_node *node, pd_value *indices, const pd_shape *d
     int64_t stride = strides[axis];
 
     strides[axis] = 0;
-    return pd_locate(
+    return locate(
         node, indices,
-        &(pd_addressing){{&data->dims[axis], 1}, {&stride, 1}, base_places(node, &indices->shape, strides), wraps});
+        &(addressing){{&data->dims[axis], 1}, {&stride, 1}, base_places(node, &indices->shape, strides), wraps});
 }
 
 unsigned pd_axes_without_batch(const pd_node *node, size_t input)
@@ -175,11 +183,11 @@ pd_value *pd_locate_tuples(pd_node *node, pd_value *indices, const pd_shape *dat
         return NULL;
     place_strides(data, end, strides);
     memcpy(batch_strides, strides, batch_axes * sizeof *strides);
-    return pd_locate(node, indices,
-                     &(pd_addressing){{data->dims + batch_axes, depth},
-                                      {strides + batch_axes, depth},
-                                      base_places(node, &tuples, batch_strides),
-                                      true});
+    return locate(node, indices,
+                  &(addressing){{data->dims + batch_axes, depth},
+                                {strides + batch_axes, depth},
+                                base_places(node, &tuples, batch_strides),
+                                true});
 }
 
 typedef struct {

@@ -9,16 +9,8 @@
 
 #include "engine/op.h"
 
-/* How indices point into a tensor. A place counts the slices of its first axes, in row-major order. */
-typedef struct {
-    pd_ints sizes;   /* of the axes that one tuple of indices addresses */
-    pd_ints strides; /* in places, for each of those axes */
-    pd_value *bases; /* NULL, or an int64 constant with a place to add for each tuple */
-    bool wraps;      /* a negative index counts from the end */
-} pd_addressing;
-
-/* The int64 places of the tuples of indices, as a list. An index out of range fails the run. */
-pd_value *pd_locate(pd_node *node, pd_value *indices, const pd_addressing *addressing);
+/* These give the int64 places of indices, as a list. A place counts the slices of a tensor's
+ * first axes, in row-major order. An index out of range fails the run. */
 
 /* Single indices into one axis. */
 pd_value *pd_locate_on_axis(pd_node *node, pd_value *indices, int64_t size, bool wraps);

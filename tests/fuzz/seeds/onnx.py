@@ -1,12 +1,11 @@
 """Writes the ONNX fuzzer's seeds: node cases, random graphs, and policies with their agents."""
 
-import collections
 import sys
 from pathlib import Path
 
 import numpy as np
 from engine.graphs import Graph, floats
-from engine.node_cases import all_cases, bind_shapes, original
+from engine.node_cases import models_by_operator
 from engine.random_graphs import generate
 from onnx import AttributeProto, defs, helper, numpy_helper, parser
 from support.wire import pb
@@ -33,17 +32,12 @@ def spell_out_defaults(node):
 
 
 def node_cases():
-    counts = collections.Counter()
-    for case in all_cases().values():
-        if original(case) is case and all(isinstance(x, np.ndarray | np.generic) for x in case.data_sets[0][0]):
-            model, _ = bind_shapes(case)
-            node = model.graph.node[0]
-            counts[node.op_type] += 1
-            if counts[node.op_type] <= CASES_PER_OPERATOR or node.op_type == "Resize":
-                spell_out_defaults(node)
-                for port in model.graph.output:
-                    port.type.tensor_type.ClearField("shape")
-                yield model
+    for name, cases in models_by_operator().items():
+        for model, _ in cases if name == "Resize" else cases[:CASES_PER_OPERATOR]:
+            spell_out_defaults(model.graph.node[0])
+            for port in model.graph.output:
+                port.type.tensor_type.ClearField("shape")
+            yield model
 
 
 def untyped(g, *outputs):
