@@ -76,6 +76,7 @@ static void add_override(const struct argp_state *state, const pd_key *key, cons
 
     if (!pd_key_set(key, &trial, &trial.model_defaults, value, &err))
         argp_error(state, "%s", err.message);
+    pd_arena_free(&trial.arena);
     flags->overrides[flags->override_count++] = (pd_override){key, value};
 }
 

@@ -9,7 +9,8 @@ static void on_event(uv_poll_t *watch, int status, int events)
 {
     pd_parent *parent = watch->data;
 
-    pd_parent_unwatch(parent);
+    while (parent->watch_count > 0)
+        uv_close((uv_handle_t *)&parent->watches[--parent->watch_count], NULL);
     parent->on_gone(parent);
 }
 
@@ -50,10 +51,4 @@ void pd_parent_report_ready(const pd_parent *parent)
 
     if (parent->watch_count > 0)
         send(parent->fds[0], ready, sizeof ready - 1, MSG_NOSIGNAL);
-}
-
-void pd_parent_unwatch(pd_parent *parent)
-{
-    while (parent->watch_count > 0)
-        uv_close((uv_handle_t *)&parent->watches[--parent->watch_count], NULL);
 }

@@ -17,8 +17,7 @@ typedef struct pd_parent {
 
 bool pd_parent_watch(pd_parent *parent, uv_loop_t *loop, int fd, void (*on_gone)(pd_parent *), pd_error *err);
 
-/* These do nothing to {0}. */
+/* Does nothing to {0}. */
 void pd_parent_report_ready(const pd_parent *parent);
-void pd_parent_unwatch(pd_parent *parent);
 
 #endif
