@@ -4,8 +4,9 @@ import json
 import signal
 import subprocess
 
+import onnx
 import pytest
-from ctl.ctl_models import echo
+from ctl.ctl_models import dense, echo
 
 
 @pytest.fixture
@@ -27,6 +28,15 @@ def test_every_replica_gets_the_change_and_a_line_of_its_own(ctl, start_daemon, 
     assert set(printed.splitlines()) == {f"{old}: m is at version 2", f"{new}: m is at version 1"}
     assert set(ctl("unload", "m", *flags(old, new)).splitlines()) == {f"{old}: done", f"{new}: done"}
     assert [ctl.json("models", *flags(address))["models"] for address in (old, new)] == [[], []]
+
+
+def test_replicas_share_the_import_of_a_model_with_external_data(ctl, start_daemon, tmp_path):
+    path, addresses = tmp_path / "m.onnx", [start_daemon().unix for _ in range(3)]
+    dense(path, [2, 300], ["layer"])
+    onnx.save(onnx.load(path), path, save_as_external_data=True, location="m.data")
+    assert ctl("publish", "m", path, *flags(*addresses)).count("m is at version 1") == 3
+    (tmp_path / "m.data").unlink()
+    assert ctl.run(["publish", "m", path, *flags(*addresses)], 1).stdout.count('cannot open "m.data"') == 3
 
 
 def test_failure_on_one_replica_spares_the_others(ctl, start_daemon, model):
