@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "client/ctl/limit_options.h"
 #include "client/ctl/tensor_file/tensor_file.h"
 #include "common/choice.h"
 #include "common/tensor.h"
@@ -47,7 +48,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
                                        NULL};
     pd_local_settings *settings = state->input;
 
-    if (key == OPTION_SHAPE && settings->shape_count == PD_MAX_PORTS)
+    if (key == ARGP_KEY_INIT)
+        state->child_inputs[0] = &settings->limits;
+    else if (key == OPTION_SHAPE && settings->shape_count == PD_MAX_PORTS)
         argp_error(state, "a model has at most %d inputs", PD_MAX_PORTS);
     else if (key == OPTION_SHAPE)
         settings->shapes[settings->shape_count++] = value;
@@ -71,16 +74,16 @@ const struct argp pd_local_options = {
         {0},
     },
     parse_option,
+    .children = (const struct argp_child[]){{&pd_model_limit_options, .header = "", .group = 1}, {0}},
 };
 
 pd_network *pd_local_load(const char *path, const pd_local_settings *settings, pd_error *err)
 {
-    pd_engine_options options = settings->engine;
+    const pd_engine_options options = pd_engine_limited(settings->engine, &settings->limits);
     pd_network *network = NULL;
     pd_bytes onnx = {0};
 
-    options.memory_limit = pd_default_model_limits.max_model_mb * PD_MIB;
-    if (pd_import_file(path, &pd_default_model_limits, &onnx, err) && pd_engine_start(err))
+    if (pd_import_file(path, &settings->limits, &onnx, err) && pd_engine_start(err))
         network = pd_network_load(onnx, &options, err);
     if (!network)
         pd_error_prefix(err, "%s", path);

@@ -7,14 +7,14 @@
 #include "client/ctl/report.h"
 #include "engine/plan.h"
 
-/* All zeros gives the daemon's defaults. */
 typedef struct {
     pd_engine_options engine;
+    pd_model_limits limits;
     char *shapes[PD_MAX_PORTS]; /* the values of --shape */
     size_t shape_count;
 } pd_local_settings;
 
-/* --shape, --math, --isa and --assume-rows. Its input is a pd_local_settings. */
+/* --shape, --math, --isa, --assume-rows and the limits. Its input is a pd_local_settings. */
 extern const struct argp pd_local_options;
 
 /* The caller owns the result. */

@@ -30,13 +30,15 @@ def test_every_replica_gets_the_change_and_a_line_of_its_own(ctl, start_daemon, 
     assert [ctl.json("models", *flags(address))["models"] for address in (old, new)] == [[], []]
 
 
-def test_replicas_share_the_import_of_a_model_with_external_data(ctl, start_daemon, tmp_path):
-    path, addresses = tmp_path / "m.onnx", [start_daemon().unix for _ in range(3)]
+def test_model_with_external_data_is_made_whole_before_any_replica_sees_it(ctl, start_daemon, tmp_path):
+    path, daemons = tmp_path / "m.onnx", [start_daemon() for _ in range(2)]
+    addresses = [daemon.unix for daemon in daemons]
     dense(path, [2, 300], ["layer"])
     onnx.save(onnx.load(path), path, save_as_external_data=True, location="m.data")
-    assert ctl("publish", "m", path, *flags(*addresses)).count("m is at version 1") == 3
+    assert ctl("publish", "m", path, *flags(*addresses)).count("m is at version 1") == 2
     (tmp_path / "m.data").unlink()
-    assert ctl.run(["publish", "m", path, *flags(*addresses)], 1).stdout.count('cannot open "m.data"') == 3
+    assert 'cannot open "m.data"' in ctl.fail("publish", "m", path, *flags(*addresses))
+    assert not any("cannot publish" in daemon.log() for daemon in daemons)
 
 
 def test_failure_on_one_replica_spares_the_others(ctl, start_daemon, model):

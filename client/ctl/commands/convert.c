@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "client/ctl/command.h"
+#include "client/ctl/limit_options.h"
 #include "client/ctl/save.h"
 #include "import/launch.h"
 
@@ -24,7 +25,7 @@ static bool run(const pd_invocation *call, pd_error *err)
 
     if (!pd_save_spares(output, call->arguments, 1, err) || !spare_other_models(output, err))
         return false;
-    if (!pd_import_file(input, &pd_default_model_limits, &onnx, err)) {
+    if (!pd_import_file(input, call->settings, &onnx, err)) {
         pd_error_prefix(err, "%s", input);
         return false;
     }
@@ -43,5 +44,7 @@ const pd_command pd_convert_command = {
             "ONNX file, it writes one that holds its external data.",
     .min_arguments = 2,
     .max_arguments = 2,
+    .options = &pd_import_limit_options,
+    .settings_size = sizeof(pd_model_limits),
     .run = run,
 };
