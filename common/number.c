@@ -17,13 +17,15 @@ typedef struct {
     int64_t exponent;
 } decimal;
 
-#define TEN_POWERS(tens)                                                                                            \
-    1e##tens##0L, 1e##tens##1L, 1e##tens##2L, 1e##tens##3L, 1e##tens##4L, 1e##tens##5L, 1e##tens##6L, 1e##tens##7L, \
-        1e##tens##8L, 1e##tens##9L
+#define TEN_POWERS(start) \
+    start##0L, start##1L, start##2L, start##3L, start##4L, start##5L, start##6L, start##7L, start##8L, start##9L
 
-/* Enough for any float32. */
-static const long double powers[] = {TEN_POWERS(0), TEN_POWERS(1), TEN_POWERS(2), TEN_POWERS(3),
-                                     TEN_POWERS(4), TEN_POWERS(5), TEN_POWERS(6)};
+/* Enough for any float32. Multiplying by an inverse is quicker than dividing. */
+static const long double powers[] = {TEN_POWERS(1e0), TEN_POWERS(1e1), TEN_POWERS(1e2), TEN_POWERS(1e3),
+                                     TEN_POWERS(1e4), TEN_POWERS(1e5), TEN_POWERS(1e6)};
+static const long double inverse_powers[PD_COUNT(powers)] = {TEN_POWERS(1e-0), TEN_POWERS(1e-1), TEN_POWERS(1e-2),
+                                                             TEN_POWERS(1e-3), TEN_POWERS(1e-4), TEN_POWERS(1e-5),
+                                                             TEN_POWERS(1e-6)};
 
 static bool has_power(int64_t exponent)
 {
@@ -34,13 +36,13 @@ static long double scale(long double value, int64_t exponent)
 {
     if (!has_power(exponent))
         return value * powl(10, (long double)exponent);
-    return exponent < 0 ? value / powers[-exponent] : value * powers[exponent];
+    return value * (exponent < 0 ? inverse_powers[-exponent] : powers[exponent]);
 }
 
 /* Both operands are exact as doubles, so the one rounding is the right one. */
 static bool round_short(decimal number, double *value)
 {
-    static const double exact_powers[] = {TEN_POWERS(0), TEN_POWERS(1)};
+    static const double exact_powers[] = {TEN_POWERS(1e0), TEN_POWERS(1e1)};
 
     if (number.digits >> DBL_MANT_DIG || (size_t)-number.exponent >= PD_COUNT(exact_powers))
         return false;
@@ -149,6 +151,10 @@ const char *pd_number_parse(const char *text, pd_number *number)
 
 bool pd_number_store(void *to, pd_dtype dtype, pd_number number, pd_error *err)
 {
+    if (dtype == PD_FLOAT32 && number.dtype == PD_FLOAT64 && fabs(number.real) <= FLT_MAX) { /* nearly always */
+        memcpy(to, &(float){(float)number.real}, sizeof(float));
+        return true;
+    }
     if (!pd_convert(to, dtype, &number.natural, number.dtype, 1, err))
         return false;
 
