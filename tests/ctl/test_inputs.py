@@ -64,6 +64,11 @@ def test_npz_gives_the_array_named_after_the_input_or_its_only_one(served, write
     assert_array_equal(served.echo("table", write("x.npz", npz(TABLE.T.copy().T, save=save))), TABLE)
 
 
+def test_npz_of_one_input_is_not_taken_for_another(served, write):
+    path = write("b.npz", npz(b=[True]))
+    assert 'no array "z/a", only "b"' in served.fail("predict", "pair", path, path)
+
+
 @pytest.mark.parametrize("name", ["x.csv", "x.JSON", "x.npy", "relevé du jour"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
 def test_text_is_known_by_its_content(served, write, name, encoding):
@@ -108,8 +113,25 @@ def test_bad_npy_is_refused_with_its_cause(served, write, content, cause):
         ",a,b,c\n0,0.5,-1.25,3\n1,1234.5,0.125,-7\n",
         ",0,1,2\nfirst,0.5,-1.25,3\nsecond,1234.5,0.125,-7\n",
         "[m],[s],[kg]\n0.5\xa0,\u22121.25,3\n1234.5,\xa00.125,\u22127\n",
+        '2027-01-02 run\n# the "best" one\nPM2.5,x[1],速度1\n0.5,-1.25,3\n1234.5,0.125,-7\n',
+        "Rate of 0.001\n0.5,-1.25,3\n1234.5,0.125,-7\n",
+        "Title\n,0,1,2\n0,0.5,-1.25,3\n1,1234.5,0.125,-7\n",
     ],
-    ids=["plain", "windows", "mac", "untidy", "european", "tabs", "savetxt", "pandas", "pandas-unnamed", "typeset"],
+    ids=[
+        "plain",
+        "windows",
+        "mac",
+        "untidy",
+        "european",
+        "tabs",
+        "savetxt",
+        "pandas",
+        "pandas-unnamed",
+        "typeset",
+        "dated",
+        "numbered",
+        "titled-pandas",
+    ],
 )
 def test_csv_as_people_save_it_gives_the_same_numbers(served, write, text):
     assert_array_equal(served.echo("table", write("x.csv", text)), TABLE)
@@ -131,6 +153,15 @@ def test_csv_as_people_save_it_gives_the_same_numbers(served, write, text):
         ("1.200;3\n4;5\n", "separate thousands"),
         ("1.200;3,5\n", "different decimal marks"),
         ("0,1,2\n0.5,1,2\n", "columns' names"),
+        ("Title\n0,1,2\n0.5,1,2\n", "columns' names"),
+        ("\u20130.5\n2\n", "line 1"),
+        ("\u200b0.5\n2\n", "line 1"),
+        ("\uff15\n2\n", "line 1"),
+        ("a,b\ntensor(1),tensor(2)\n3,4\n", 'line 2: "tensor(1)" in column 1 is not a number'),
+        ("1,000,2,000\n", "rest of a number"),
+        ("speed\n0,05\n1,25\n", "rest of a number"),
+        (",Run 7\n0.5,0.25,1.5\n", "an index or data"),
+        (",0,1\n,5,6\n", "an index or data"),
         ("1e999\n", "not a number"),
         ('1,"2\n', "never closed"),
         ("a,b\n", "no row of numbers"),

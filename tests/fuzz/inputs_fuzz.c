@@ -27,7 +27,7 @@ static reading read_tensor(const char *path, const pd_port *port, const void *da
 
     assert(read.block.data);
     memcpy(read.block.data, data, size);
-    read.ok = pd_input_parse(path, port, &read.block, &read.tensor, &err);
+    read.ok = pd_input_parse(path, &(pd_signature){1, .inputs = port}, 0, &read.block, &read.tensor, &err);
     assert(read.ok || (err.code == PD_BAD_INPUT && *err.message));
     return read;
 }

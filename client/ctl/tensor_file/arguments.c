@@ -18,15 +18,19 @@ static bool fetch(const char *path, pd_bytes *block, pd_error *err)
     return false;
 }
 
-static bool read_input(const char *value, const pd_port *port, pd_bytes *block, pd_tensor *tensor, pd_error *err)
+static bool read_input(const char *value, const pd_signature *signature, size_t input, pd_given_inputs *inputs,
+                       pd_error *err)
 {
+    pd_bytes *block = &inputs->blocks[input];
+    pd_tensor *tensor = &inputs->tensors[input];
+
     if (pd_input_is_literal(value)) {
         *block = (pd_bytes){(uint8_t *)strdup(value), strlen(value)};
-        return block->data ? pd_input_parse("", port, block, tensor, err) : pd_fail_memory(err);
+        return block->data ? pd_input_parse("", signature, input, block, tensor, err) : pd_fail_memory(err);
     }
     if (!fetch(value, block, err))
         return false;
-    if (pd_input_parse(value, port, block, tensor, err))
+    if (pd_input_parse(value, signature, input, block, tensor, err))
         return true;
     pd_error_prefix(err, "%s", strcmp(value, "-") == 0 ? "standard input" : value);
     return false;
@@ -105,7 +109,7 @@ bool pd_given_inputs_read(pd_given_inputs *inputs, char *const arguments[], size
             pd_error_set(err, PD_BAD_INPUT, "the model's input \"%s\" is missing", port->name);
             return list_inputs(signature, err);
         }
-        if (!read_input(values[i], port, &inputs->blocks[i], &inputs->tensors[i], err)) {
+        if (!read_input(values[i], signature, i, inputs, err)) {
             pd_error_prefix(err, "input \"%s\"", port->name);
             return false;
         }

@@ -2,10 +2,14 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <unictype.h>
+#include <unistr.h>
 
 #define DIGITS "0123456789"
 #define MINUS_SIGN "\u2212"
 #define NO_BREAK_SPACE "\u00A0"
+
+enum { SHORTEST_WORD = 3, NOT_UTF8 = 0xFFFD }; /* the second is likely an accented letter */
 
 static bool marks_missing_value(const char *text)
 {
@@ -17,16 +21,33 @@ static bool marks_missing_value(const char *text)
     return *text == '#' && strpbrk(text, "!?") && !strchr(text, ' '); /* a spreadsheet's error, such as #DIV/0! */
 }
 
-/* A first row of broken cells is bad data, which must not pass for a header. */
+/* Whether a digit comes before any letter, follows a parenthesis, or has a decimal point and another after it. */
+static bool holds_number(const char *text, size_t *letters)
+{
+    const uint8_t *at = (const uint8_t *)text, *end = at + strlen(text);
+    bool has_number = false;
+
+    for (ucs4_t character, previous = 0; at < end; previous = character) {
+        at += u8_mbtouc(&character, at, (size_t)(end - at));
+        *letters += uc_is_general_category(character, UC_LETTER) || character == NOT_UTF8;
+        has_number |=
+            uc_decimal_value(character) >= 0 && (!*letters || previous == '(' || (*at == '.' && isdigit(at[1])));
+    }
+    return has_number;
+}
+
+/* A first row of bad data must not pass for a header. */
 static pd_cell describe_words(const char *text)
 {
+    const bool is_grouped = !text[strspn(text, DIGITS "+-.,' ")] && strpbrk(text, ",' ");
+    size_t letters = 0;
+
     if (marks_missing_value(text))
         return (pd_cell){PD_CELL_BROKEN, .advice = "; write nan for a missing value"};
-    if (!isdigit((unsigned char)text[strspn(text, "+-.,'($ ")]))
+    if (!holds_number(text, &letters))
         return (pd_cell){PD_CELL_LABEL, .advice = ""};
-
-    const bool is_grouped = !text[strspn(text, DIGITS "+-.,' ")] && strpbrk(text, ",' ");
-    return (pd_cell){PD_CELL_BROKEN, .advice = is_grouped ? "; use one delimiter, and no thousands separators" : ""};
+    return (pd_cell){letters >= SHORTEST_WORD ? PD_CELL_DOUBTFUL : PD_CELL_BROKEN,
+                     .advice = is_grouped ? "; use one delimiter, and no thousands separators" : ""};
 }
 
 static bool could_be_grouped(const char *text, const char *mark, const char *end)

@@ -6,8 +6,9 @@
 
 typedef enum {
     PD_CELL_NUMBER,
-    PD_CELL_LABEL,  /* words that could be a title or a column's name */
-    PD_CELL_BROKEN, /* neither: it looks like a mistyped, missing or oversized number */
+    PD_CELL_LABEL,    /* words that could be a title or a column's name */
+    PD_CELL_DOUBTFUL, /* words round a number: a title such as "2027 run", or bad data such as "tensor(0.5)" */
+    PD_CELL_BROKEN,   /* it looks like a mistyped, missing or oversized number */
 } pd_cell_kind;
 
 typedef struct {

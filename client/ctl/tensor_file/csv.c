@@ -21,7 +21,8 @@ typedef struct {
     char label[SHOWN + 1];
     const char *advice;
     size_t counted; /* how many cells read 0, 1, 2 and so on, as pandas names columns by default */
-    bool is_comment, has_words, has_index;
+    bool has_words, has_doubtful_words, has_index, ends_in_integer;
+    size_t line; /* on which it ends */
 } row;
 
 typedef struct {
@@ -29,7 +30,9 @@ typedef struct {
     char delimiter;
     size_t line;
     row row, header, model; /* the current row, the last one of labels, and the first one of numbers */
-    size_t rows, model_line;
+    row doubtful;           /* the widest below the header that could be a title or bad data */
+    size_t rows;
+    bool is_inside_row;     /* a quoted cell may span lines */
     size_t empty_cell_line; /* the first below the header that is one empty cell; 0 for none */
 
     char decimal_mark; /* the first one seen */
@@ -82,6 +85,12 @@ static bool add_number(reader *r, const pd_cell *cell, const char *text)
 {
     row *current = &r->row;
 
+    if (r->delimiter == ',' && current->ends_in_integer && text[0] == '0' && isdigit((unsigned char)text[1]))
+        return pd_fail(r->err, PD_BAD_INPUT,
+                       "\"%.*s\" could be the rest of a number such as 1,000 or 0,05; use decimal points, and no "
+                       "thousands separators or leading zeros",
+                       SHOWN, text);
+    current->ends_in_integer = !cell->decimal_mark;
     if (cell->number.dtype == PD_UINT64 && cell->number.natural == current->numbers)
         current->counted++;
     current->numbers++;
@@ -99,8 +108,7 @@ static bool read_cell(reader *r, char *text)
 {
     row *current = &r->row;
 
-    current->is_comment |= !current->first && *text == '#' && (text[1] == ' ' || !text[1]);
-    if (!*text || current->is_comment)
+    if (!*text)
         return true;
     if (is_in_index(r))
         return current->has_index = true;
@@ -115,6 +123,7 @@ static bool read_cell(reader *r, char *text)
     if (r->rows > 0)
         return pd_fail(r->err, PD_BAD_INPUT, "\"%.*s\" is not a number%s", SHOWN, text, cell.advice);
     current->has_words |= cell.kind == PD_CELL_LABEL;
+    current->has_doubtful_words |= cell.kind == PD_CELL_DOUBTFUL;
     if (!current->label_column) {
         current->label_column = current->column;
         current->advice = cell.advice;
@@ -128,20 +137,37 @@ static bool fail_empty(const reader *r)
     return pd_fail(r->err, PD_BAD_INPUT, "a cell is empty; write nan for a missing value");
 }
 
+static bool fail_label(const reader *r, const row *bad)
+{
+    return pd_fail(r->err, PD_BAD_INPUT, "\"%s\" in column %zu is not a number%s", bad->label, bad->label_column,
+                   bad->advice);
+}
+
+/* Whether the first column is an index was guessed from the header alone. */
+static bool check_index(const reader *r)
+{
+    if (r->row.has_index ? r->row.last <= r->header.last : r->header.numbers == 0)
+        return true;
+    return pd_fail(
+        r->err, PD_BAD_INPUT,
+        "line %zu starts with an empty cell, so the first column could be an index or data; delete that line, or "
+        "name every column in it",
+        r->header.line);
+}
+
 static bool check_row(const reader *r)
 {
     const row *current = &r->row, *model = &r->model;
 
     if (current->label_column)
-        return pd_fail(r->err, PD_BAD_INPUT, "\"%s\" in column %zu is not a number%s", current->label,
-                       current->label_column, current->advice);
+        return fail_label(r, current);
     if (current->numbers != current->last - current->first + 1 || current->first != model->first ||
         current->last < PD_MIN(current->column, r->header.last))
         return fail_empty(r);
     if (current->numbers != model->numbers)
-        return pd_fail(r->err, PD_BAD_INPUT, "it has %zu numbers, but line %zu has %zu", current->numbers,
-                       r->model_line, model->numbers);
-    return true;
+        return pd_fail(r->err, PD_BAD_INPUT, "it has %zu numbers, but line %zu has %zu", current->numbers, model->line,
+                       model->numbers);
+    return check_index(r);
 }
 
 static bool is_header(const reader *r)
@@ -152,26 +178,31 @@ static bool is_header(const reader *r)
         return false;
     if (current->numbers == 0)
         return current->has_words;
-    return !r->header.first && current->first == 2 && current->counted == current->last - 1; /* pandas: ",0,1,2" */
+    return r->header.last < current->last && current->first == 2 && !current->has_index &&
+           current->counted == current->last - 1; /* pandas: ",0,1,2" */
 }
 
 static bool end_row(reader *r)
 {
+    r->row.line = r->line;
     if (is_header(r)) {
         r->header = r->row;
+        r->doubtful = (row){0};
         r->elements->bytes.size = 0;
         r->empty_cell_line = 0;
         return true;
     }
     if (!r->row.first) {
-        if (r->row.column == 1 && !r->row.is_comment && !r->empty_cell_line)
+        if (r->row.column == 1 && !r->empty_cell_line)
             r->empty_cell_line = r->line;
         return !r->row.has_index || fail_empty(r);
     }
-    if (r->rows++ == 0) {
-        r->model = r->row;
-        r->model_line = r->line;
+    if (r->row.has_doubtful_words && r->row.numbers == 0) {
+        r->doubtful = r->row.last > r->doubtful.last ? r->row : r->doubtful;
+        return true;
     }
+    if (r->rows++ == 0)
+        r->model = r->row;
     return check_row(r);
 }
 
@@ -196,6 +227,13 @@ static void on_row(int terminator, void *context)
         pd_error_prefix(r->err, "line %zu", r->line);
     }
     r->row = (row){0};
+    r->is_inside_row = false;
+}
+
+static bool is_blank_or_comment(const char *line)
+{
+    line += strspn(line, " \t");
+    return *line == '#' ? strchr(" \t\r\n", line[1]) != NULL : strchr("\r\n", *line) != NULL;
 }
 
 /* libcsv counts no lines, so it gets one at a time. */
@@ -207,7 +245,8 @@ static bool read_lines(reader *r, struct csv_parser *parser, const char *text)
         length += text[length] == '\r';
         length += text[length] == '\n';
         r->line++;
-        if (csv_parse(parser, text, length, on_cell, on_row, r) != length)
+        r->is_inside_row = r->is_inside_row || !is_blank_or_comment(text);
+        if (r->is_inside_row && csv_parse(parser, text, length, on_cell, on_row, r) != length)
             return pd_fail(r->err, PD_BAD_INPUT, "line %zu: %s", r->line,
                            csv_error(parser) == CSV_EPARSE ? "a quotation mark is out of place" : "out of memory");
         text += length;
@@ -233,12 +272,13 @@ static bool check_first_row(const reader *r)
 {
     const row *first = &r->model;
 
-    if (r->header.first || r->rows == 1 || first->counted < first->numbers || (first->numbers <= 2 && !r->decimal_mark))
+    if (r->header.last >= first->last || r->rows == 1 || first->counted < first->numbers ||
+        (first->numbers <= 2 && !r->decimal_mark))
         return true;
     return pd_fail(r->err, PD_BAD_INPUT,
                    "line %zu counts up from 0, so it could be data or the columns' names; "
                    "delete it, or write its 0 as 0.0 if it is data",
-                   r->model_line);
+                   first->line);
 }
 
 /* pandas writes the missing value of a lone column as "". In a wider table that is only a blank row. */
@@ -251,6 +291,16 @@ static bool check_lone_column(const reader *r)
     return false;
 }
 
+/* A title is narrower than its table. */
+static bool check_doubtful_row(const reader *r)
+{
+    if (!r->doubtful.last || r->doubtful.last < r->model.last)
+        return true;
+    fail_label(r, &r->doubtful);
+    pd_error_prefix(r->err, "line %zu", r->doubtful.line);
+    return false;
+}
+
 bool pd_csv_parse(const char *text, pd_elements *elements, pd_shape *shape, pd_error *err)
 {
     reader r = {.elements = elements, .delimiter = find_delimiter(text), .err = err};
@@ -260,7 +310,7 @@ bool pd_csv_parse(const char *text, pd_elements *elements, pd_shape *shape, pd_e
     csv_set_delim(&parser, (unsigned char)r.delimiter);
     csv_set_blk_size(&parser, PD_MAX(strlen(text) / 8, 128)); /* it grows its buffer by a constant */
 
-    const bool ok = read_lines(&r, &parser, text);
+    const bool ok = read_lines(&r, &parser, text) && check_doubtful_row(&r);
     csv_free(&parser);
     if (ok && r.rows == 0)
         return pd_fail(err, PD_BAD_INPUT, "it has no row of numbers");

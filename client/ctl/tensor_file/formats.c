@@ -61,10 +61,13 @@ bool pd_input_is_literal(const char *argument)
     return (opens_list_or_object(argument) || is_one_number(argument)) && access(argument, F_OK) != 0;
 }
 
-bool pd_input_parse(const char *path, const pd_port *port, pd_bytes *block, pd_tensor *tensor, pd_error *err)
+bool pd_input_parse(const char *path, const pd_signature *signature, size_t input, pd_bytes *block, pd_tensor *tensor,
+                    pd_error *err)
 {
+    const pd_port *port = &signature->inputs[input];
+
     if (strncmp((const char *)block->data, "PK\3\4", 4) == 0)
-        return pd_npz_extract(block, port->name, err) && pd_npy_parse(block, tensor, err);
+        return pd_npz_extract(block, port->name, signature->input_count == 1, err) && pd_npy_parse(block, tensor, err);
     if (pd_npy_has_magic(*block))
         return pd_npy_parse(block, tensor, err);
     if (!pd_text_decode(block, err)) {

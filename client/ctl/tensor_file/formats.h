@@ -8,7 +8,8 @@
 #include "client/ctl/tensor_file/elements.h"
 
 /* Reads a file's bytes in whichever format they have. The path only settles doubts. */
-bool pd_input_parse(const char *path, const pd_port *port, pd_bytes *block, pd_tensor *tensor, pd_error *err);
+bool pd_input_parse(const char *path, const pd_signature *signature, size_t input, pd_bytes *block, pd_tensor *tensor,
+                    pd_error *err);
 
 /* Whether a command's argument is JSON, rather than a file's name. */
 bool pd_input_is_literal(const char *argument);
@@ -21,8 +22,8 @@ bool pd_npy_parse(pd_bytes *block, pd_tensor *tensor, pd_error *err);
 /* The caller frees file->data. */
 bool pd_npy_pack(const pd_tensor *tensor, pd_bytes *file, pd_error *err);
 
-/* Replaces an archive with its array of that name, or with its only one. */
-bool pd_npz_extract(pd_bytes *block, const char *name, pd_error *err);
+/* Replaces an archive with its array of that name or, if `takes_any`, with its only one. */
+bool pd_npz_extract(pd_bytes *block, const char *name, bool takes_any, pd_error *err);
 
 /* Adds a text's numbers to `elements`, and says how the text arranged them. */
 typedef bool pd_text_parser(const char *text, pd_elements *elements, pd_shape *shape, pd_error *err);

@@ -27,7 +27,7 @@ static int array_name_length(const char *member)
     return dot && strcmp(dot, EXTENSION) == 0 ? (int)(dot - member) : -1;
 }
 
-static bool find_array(zip_t *archive, const char *name, zip_uint64_t *index, pd_error *err)
+static bool find_array(zip_t *archive, const char *name, bool takes_any, zip_uint64_t *index, pd_error *err)
 {
     size_t arrays = 0;
 
@@ -45,7 +45,7 @@ static bool find_array(zip_t *archive, const char *name, zip_uint64_t *index, pd
     }
     if (arrays == 0)
         pd_error_set(err, PD_BAD_INPUT, "it is an archive other than .npz, such as a workbook; save it as CSV");
-    return arrays == 1;
+    return takes_any && arrays == 1;
 }
 
 /* Asks for a byte more than it expects, since libzip compares the checksum only at the end. */
@@ -96,7 +96,7 @@ static zip_t *open_archive(pd_bytes file, pd_error *err)
     return archive;
 }
 
-bool pd_npz_extract(pd_bytes *block, const char *name, pd_error *err)
+bool pd_npz_extract(pd_bytes *block, const char *name, bool takes_any, pd_error *err)
 {
     zip_t *archive = open_archive(*block, err);
     pd_bytes array = {0};
@@ -105,7 +105,8 @@ bool pd_npz_extract(pd_bytes *block, const char *name, pd_error *err)
     if (!archive)
         return false;
 
-    const bool ok = find_array(archive, name, &index, err) && read_member(archive, index, block->size, &array, err);
+    const bool ok =
+        find_array(archive, name, takes_any, &index, err) && read_member(archive, index, block->size, &array, err);
     zip_discard(archive);
     free(block->data);
     *block = array;
