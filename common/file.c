@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -78,4 +79,11 @@ bool pd_file_write_fd(int fd, const void *data, size_t size, pd_error *err)
         done += (size_t)written;
     }
     return true;
+}
+
+bool pd_path_has_extension(const char *path, const char *extension)
+{
+    const char *dot = strrchr(path, '.');
+
+    return dot && strcasecmp(dot, extension) == 0;
 }

@@ -14,4 +14,7 @@ bool pd_file_read_fd(int fd, size_t limit, pd_bytes *contents, pd_error *err);
 
 bool pd_file_write_fd(int fd, const void *data, size_t size, pd_error *err);
 
+/* In any case. `extension` has its dot. */
+bool pd_path_has_extension(const char *path, const char *extension);
+
 #endif

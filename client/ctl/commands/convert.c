@@ -1,19 +1,18 @@
 #include <stdlib.h>
-#include <string.h>
 
 #include "client/ctl/command.h"
 #include "client/ctl/limit_options.h"
 #include "client/ctl/save.h"
+#include "common/file.h"
 #include "import/launch.h"
 
 /* `convert *.keras` must not turn the second model into a copy of the first. */
 static bool spare_other_models(const char *output, pd_error *err)
 {
     static const char *const extensions[] = {".keras", ".h5", ".hdf5"};
-    const char *dot = strrchr(output, '.');
 
-    for (size_t i = 0; dot && i < PD_COUNT(extensions); i++)
-        if (strcasecmp(dot, extensions[i]) == 0)
+    for (size_t i = 0; i < PD_COUNT(extensions); i++)
+        if (pd_path_has_extension(output, extensions[i]))
             return pd_fail(err, PD_BAD_SETTING, "%s is named like a Keras file; the output is OUT.onnx", output);
     return true;
 }

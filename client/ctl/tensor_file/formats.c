@@ -5,16 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/file.h"
 #include "common/text.h"
 
 #define SPACES " \t\r\n"
-
-static bool has_extension(const char *path, const char *extension)
-{
-    const char *dot = strrchr(path, '.');
-
-    return dot && strcasecmp(dot, extension) == 0;
-}
 
 static bool opens_list_or_object(const char *text)
 {
@@ -35,10 +29,11 @@ static bool is_json(const char *path, const char *text)
     const char *end = text + strlen(text);
 
     if (!opens_list_or_object(text))
-        return is_one_number(text) ? !has_extension(path, ".csv") : has_extension(path, ".json") && strchr(text, '[');
+        return is_one_number(text) ? !pd_path_has_extension(path, ".csv")
+                                   : pd_path_has_extension(path, ".json") && strchr(text, '[');
     while (strchr(SPACES, end[-1]))
         end--;
-    return !has_extension(path, ".csv") || end[-1] == ']' || end[-1] == '}';
+    return !pd_path_has_extension(path, ".csv") || end[-1] == ']' || end[-1] == '}';
 }
 
 static bool parse_text(pd_text_parser *parse, const pd_port *port, pd_bytes *block, pd_tensor *tensor, pd_error *err)
