@@ -103,11 +103,11 @@ static pd_slot *send_inputs(pd_call_site *site, const pd_call *call, const pd_te
     return NULL;
 }
 
-static bool reach_model(pd_model *model, pd_error *err)
+static bool reach_model(pd_model *model, pd_patience *patience, pd_error *err)
 {
     pd_link *link = &model->client->link;
 
-    return (pd_link_is_up(link) && model->generation == link->generation) || pd_model_check(model, err);
+    return (pd_link_is_up(link) && model->generation == link->generation) || pd_model_check(model, patience, err);
 }
 
 static pd_slot *send_request(pd_call_site *site, const pd_call *call, pd_patience *patience, pd_error *err)
@@ -124,7 +124,7 @@ static pd_slot *send_request(pd_call_site *site, const pd_call *call, pd_patienc
         pd_fail(err, PD_BAD_INPUT, "a mask or an epsilon was given, and the episode does not sample");
         return NULL;
     }
-    if (!reach_model(site->model, err))
+    if (!reach_model(site->model, patience, err))
         return NULL;
     if (!samples)
         return send_inputs(site, call, call->inputs, call->input_count, patience, err);
@@ -208,19 +208,36 @@ pd_ticket pd_submit(pd_model *model, const pd_tensor inputs[], size_t input_coun
     return pd_call_submit(&model->site, &(pd_call){inputs, input_count}, err);
 }
 
-/* A connection that is lost meanwhile leaves the slot lost again. */
+/* True if the slot is to be awaited once more, even if only to find that this connection was lost too. */
 static bool send_again(pd_client *client, pd_slot *slot, pd_patience *patience, pd_error *err)
 {
     pd_link *link = &client->link;
-    bool is_replaced = slot->generation != link->generation;
 
-    if (slot->request.size == 0 ||
-        (is_replaced ? err->code != PD_UNAVAILABLE : !pd_client_should_retry(client, patience, err)) ||
-        !reach_model(slot->site->model, err))
+    if ((slot->generation == link->generation && !pd_client_should_retry(client, patience, err)) ||
+        !reach_model(slot->site->model, patience, err))
         return false;
     pd_tickets_await_again(&link->tickets, slot);
+    if (!pd_link_send_whole(link, pd_buffer_span(&slot->request), patience, err) && pd_link_is_up(link)) {
+        pd_tickets_lose(&link->tickets, slot);
+        return false;
+    }
     slot->generation = link->generation;
-    return pd_link_send_whole(link, pd_buffer_span(&slot->request), patience, err) || slot->state == PD_LOST;
+    return true;
+}
+
+/* False if only the caller's patience ran out, so that the ticket is still good. */
+static bool settle(pd_client *client, pd_slot *slot, bool *has_succeeded, pd_error *err)
+{
+    pd_patience patience = {0};
+
+    while (pd_link_await(&client->link, slot, &patience, err)) {
+        *has_succeeded = read_result(client, slot, err);
+        if (*has_succeeded || err->code != PD_UNAVAILABLE || slot->request.size == 0)
+            return true;
+        if (!send_again(client, slot, &patience, err))
+            return err->code != PD_TIMED_OUT && err->code != PD_INTERRUPTED;
+    }
+    return false;
 }
 
 const pd_result *pd_collect(pd_client *client, pd_ticket ticket, pd_error *err)
@@ -232,13 +249,9 @@ const pd_result *pd_collect(pd_client *client, pd_ticket ticket, pd_error *err)
         return NULL;
     }
 
-    pd_patience patience = {0};
-    bool ok;
-    do {
-        if (!pd_link_await(&client->link, slot, &patience, err))
-            return NULL;
-        ok = read_result(client, slot, err);
-    } while (!ok && send_again(client, slot, &patience, err));
+    bool ok = false;
+    if (!settle(client, slot, &ok, err))
+        return NULL;
     pd_tickets_release(&client->link.tickets, slot);
     return ok ? &client->result : NULL;
 }

@@ -80,7 +80,7 @@ static bool authenticate(pd_link *link, pd_patience *patience, pd_error *err)
     return ok;
 }
 
-bool pd_client_connect(pd_client *client, pd_patience *patience, pd_error *err)
+static bool connect_if_needed(pd_client *client, pd_patience *patience, pd_error *err)
 {
     pd_link *link = &client->link;
 
@@ -91,13 +91,13 @@ bool pd_client_connect(pd_client *client, pd_patience *patience, pd_error *err)
     if (link->address.carrier == PD_UNIX ||
         (link->address.carrier == PD_SHM ? open_rings : authenticate)(link, patience, err))
         return true;
-    pd_link_drop(link, err);
+    pd_link_drop(link, &link->loss); /* what befell the last connection still explains its requests */
     return false;
 }
 
 bool pd_client_should_retry(pd_client *client, pd_patience *patience, pd_error *err)
 {
-    if (err->code != PD_UNAVAILABLE || client->link.is_unreachable || ++patience->failures == ATTEMPTS)
+    if (err->code != PD_UNAVAILABLE || client->link.is_unreachable || ++patience->failures >= ATTEMPTS)
         return false;
 
     /* A daemon that is stopping closes the connection once it has answered the earlier requests. */
@@ -107,19 +107,18 @@ bool pd_client_should_retry(pd_client *client, pd_patience *patience, pd_error *
 Pd__Wire__Reply *pd_client_ask_once(pd_client *client, const Pd__Wire__Request *request, pd_span data,
                                     Pd__Wire__Reply__KindCase expected, pd_patience *patience, pd_error *err)
 {
-    return pd_client_connect(client, patience, err) ? exchange(&client->link, request, data, expected, patience, err)
+    return connect_if_needed(client, patience, err) ? exchange(&client->link, request, data, expected, patience, err)
                                                     : NULL;
 }
 
 Pd__Wire__Reply *pd_client_ask(pd_client *client, const Pd__Wire__Request *request, pd_span data,
-                               Pd__Wire__Reply__KindCase expected, pd_error *err)
+                               Pd__Wire__Reply__KindCase expected, pd_patience *patience, pd_error *err)
 {
-    pd_patience patience = {0};
     Pd__Wire__Reply *reply;
 
     do
-        reply = pd_client_ask_once(client, request, data, expected, &patience, err);
-    while (!reply && pd_client_should_retry(client, &patience, err));
+        reply = pd_client_ask_once(client, request, data, expected, patience, err);
+    while (!reply && pd_client_should_retry(client, patience, err));
     return reply;
 }
 
@@ -152,7 +151,8 @@ static bool choose_token(pd_client *client, pd_options *options, pd_error *err)
     char folder[PATH_MAX];
 
     if (options->token)
-        return (options->token = pd_arena_printf(&client->secrets, err, "%s", options->token)) != NULL;
+        return (options->token = pd_arena_printf(&client->secrets, err, "%.*s", (int)strcspn(options->token, "\r\n"),
+                                                 options->token)) != NULL;
     if (!file)
         return true;
     if (*file != '/' && getcwd(folder, sizeof folder))
@@ -178,7 +178,7 @@ static bool connect_first(pd_client *client, pd_error *err)
 {
     pd_patience patience = {0};
 
-    while (!pd_client_connect(client, &patience, err))
+    while (!connect_if_needed(client, &patience, err))
         if (!pd_client_should_retry(client, &patience, err))
             return false;
     return true;

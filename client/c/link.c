@@ -325,11 +325,15 @@ bool pd_link_connect(pd_link *link, pd_patience *patience, pd_error *err)
 {
     int fd;
 
+    if (!patience->began_ns)
+        patience->began_ns = pd_now_ns();
     do {
+        uint64_t left_ns = time_left_ns(link, patience, pd_now_ns());
+
         patience->consulted_ns = 0;
         if (!consult_caller(link, patience, pd_now_ns(), err))
             return false;
-        fd = pd_dial(&link->address, link->options.timeout_us, err);
+        fd = pd_dial(&link->address, left_ns == PD_NEVER ? 0 : left_ns / PD_MICROSECOND + 1, err);
     } while (fd < 0 && err->code == PD_INTERRUPTED);
     link->is_unreachable = fd < 0;
     if (fd < 0) {

@@ -57,14 +57,15 @@ const pd_model_list *pd_model_list_read(const Pd__Wire__ModelList *wire, pd_aren
     return list;
 }
 
-static const pd_model_list *ask_for_list(pd_client *client, const char *name, pd_arena *arena, pd_error *err)
+static const pd_model_list *ask_for_list(pd_client *client, const char *name, pd_arena *arena, pd_patience *patience,
+                                         pd_error *err)
 {
     Pd__Wire__ListModels list_models = PD__WIRE__LIST_MODELS__INIT;
     const Pd__Wire__Request request = PD_REQUEST_OF(LIST_MODELS, list_models, &list_models);
 
     list_models.name = (char *)name;
 
-    Pd__Wire__Reply *reply = pd_client_ask(client, &request, (pd_span){0}, PD__WIRE__REPLY__KIND_MODELS, err);
+    Pd__Wire__Reply *reply = pd_client_ask(client, &request, (pd_span){0}, PD__WIRE__REPLY__KIND_MODELS, patience, err);
     const pd_model_list *list = reply ? pd_model_list_read(reply->models, arena, err) : NULL;
     pd_reply_free(reply);
     return list;
@@ -73,12 +74,13 @@ static const pd_model_list *ask_for_list(pd_client *client, const char *name, pd
 const pd_model_list *pd_list_models(pd_client *client, pd_error *err)
 {
     pd_arena_free(&client->scratch);
-    return ask_for_list(client, "", &client->scratch, err);
+    return ask_for_list(client, "", &client->scratch, &(pd_patience){0}, err);
 }
 
-static const pd_model_info *ask_for_model(pd_client *client, const char *name, pd_arena *arena, pd_error *err)
+static const pd_model_info *ask_for_model(pd_client *client, const char *name, pd_arena *arena, pd_patience *patience,
+                                          pd_error *err)
 {
-    const pd_model_list *list = ask_for_list(client, name, arena, err);
+    const pd_model_list *list = ask_for_list(client, name, arena, patience, err);
 
     if (list && *name && list->count == 1)
         return list->models;
@@ -106,10 +108,10 @@ static bool check_succeeds(const pd_model_info *found, const pd_identity *known,
     return true;
 }
 
-bool pd_model_check(pd_model *model, pd_error *err)
+bool pd_model_check(pd_model *model, pd_patience *patience, pd_error *err)
 {
     pd_arena arena = {0};
-    const pd_model_info *found = ask_for_model(model->client, model->info.name, &arena, err);
+    const pd_model_info *found = ask_for_model(model->client, model->info.name, &arena, patience, err);
     bool ok = found && check_succeeds(found, &model->info.identity, err);
 
     if (ok) {
@@ -136,7 +138,7 @@ void pd_model_follow(pd_model *model, const Pd__Wire__Prediction *prediction)
 bool pd_model_refresh(pd_model *model, pd_error *err)
 {
     pd_arena arena = {0};
-    const pd_model_info *found = ask_for_model(model->client, model->info.name, &arena, err);
+    const pd_model_info *found = ask_for_model(model->client, model->info.name, &arena, &(pd_patience){0}, err);
 
     /* On the connection where it was checked, any version is a later one. */
     if (!found ||
@@ -169,7 +171,7 @@ pd_model *pd_model_reopen(pd_client *client, const char *name, const pd_identity
     model->site.model = model;
     DL_APPEND(client->models, model);
 
-    const pd_model_info *found = ask_for_model(client, name, &model->arena, err);
+    const pd_model_info *found = ask_for_model(client, name, &model->arena, &(pd_patience){0}, err);
     if (!found || (known && !check_succeeds(found, known, err))) {
         pd_model_close(model);
         return NULL;

@@ -291,7 +291,8 @@ typedef struct {
 } pd_update;
 
 /* Returns once every later request gets the new version. Valid until the next call on this client.
- * An update with neither `file` nor `graph` is never sent again, since a restart loses what it builds on. */
+ * An update with neither `file` nor `graph` is never sent again, since a restart loses what it builds on.
+ * Once pd_connection_number() has changed, send a whole model, or check the served one's identity first. */
 const pd_model_info *pd_publish(pd_client *client, const char *name, const pd_update *update, pd_error *err);
 
 bool pd_unload(pd_client *client, const char *name, pd_error *err);

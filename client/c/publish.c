@@ -72,7 +72,7 @@ static Pd__Wire__Reply *send_update(pd_client *client, const Pd__Wire__Request *
                                     pd_span packed, pd_error *err)
 {
     if (update->file || update->graph)
-        return pd_client_ask(client, request, packed, PD__WIRE__REPLY__KIND_MODELS, err);
+        return pd_client_ask(client, request, packed, PD__WIRE__REPLY__KIND_MODELS, &(pd_patience){0}, err);
     return pd_client_ask_once(client, request, packed, PD__WIRE__REPLY__KIND_MODELS, &(pd_patience){0}, err);
 }
 
@@ -100,7 +100,8 @@ const pd_model_info *pd_publish(pd_client *client, const char *name, const pd_up
 
 static bool have_done(pd_client *client, const Pd__Wire__Request *request, pd_error *err)
 {
-    Pd__Wire__Reply *reply = pd_client_ask(client, request, (pd_span){0}, PD__WIRE__REPLY__KIND_DONE, err);
+    Pd__Wire__Reply *reply =
+        pd_client_ask(client, request, (pd_span){0}, PD__WIRE__REPLY__KIND_DONE, &(pd_patience){0}, err);
     bool ok = reply != NULL;
 
     pd_reply_free(reply);

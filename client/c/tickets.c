@@ -76,11 +76,17 @@ void pd_tickets_await_again(pd_tickets *tickets, pd_slot *slot)
     slot->state = PD_AWAITED;
 }
 
+void pd_tickets_lose(pd_tickets *tickets, pd_slot *slot)
+{
+    if (slot->state == PD_AWAITED)
+        make_ready(tickets, slot, PD_LOST);
+}
+
 void pd_tickets_lose_all(pd_tickets *tickets)
 {
     for (size_t i = 0; i < tickets->capacity; i++)
-        if (tickets->slots[i] && tickets->slots[i]->state == PD_AWAITED)
-            make_ready(tickets, tickets->slots[i], PD_LOST);
+        if (tickets->slots[i])
+            pd_tickets_lose(tickets, tickets->slots[i]);
 }
 
 void pd_tickets_release(pd_tickets *tickets, pd_slot *slot)

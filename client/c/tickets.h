@@ -45,6 +45,9 @@ bool pd_tickets_answer(pd_tickets *tickets, const pd_frame *reply, pd_error *err
 /* For a request that is about to be sent again. */
 void pd_tickets_await_again(pd_tickets *tickets, pd_slot *slot);
 
+/* Does nothing unless it is awaited. */
+void pd_tickets_lose(pd_tickets *tickets, pd_slot *slot);
+
 /* Marks every awaited request as lost. */
 void pd_tickets_lose_all(pd_tickets *tickets);
 

@@ -32,6 +32,7 @@ typedef struct {
     pd_digest_list tokens, publish_tokens;
     pd_user_list publishers; /* besides root and the daemon's user */
     uint64_t timeout_ns;     /* for a peer to give its token */
+    size_t max_strangers;    /* peers that have yet to, on one worker */
 } pd_access;
 
 /* Either path may be NULL. Blocks. */

@@ -5,8 +5,6 @@
 #include "api/reply.h"
 #include "common/clock.h"
 
-enum { CAPACITY = 256 };
-
 static bool may_predict(const pd_session *session)
 {
     return pd_access_rights(&session->api->access, &session->connection.peer, &session->token) >= PD_MAY_PREDICT;
@@ -54,7 +52,7 @@ void pd_lobby_enter(pd_session *session)
 
     if (may_predict(session))
         return;
-    if (lobby->count == CAPACITY)
+    while (lobby->sessions && lobby->count >= session->api->access.max_strangers)
         put_out(lobby->sessions, &crowded);
     session->connection.is_stranger = true;
     session->token_due_ns = pd_now_ns() + session->api->access.timeout_ns;

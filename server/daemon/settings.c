@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 #include <utlist.h>
 
@@ -14,7 +15,7 @@
 #include "daemon/settings_file.h"
 #include "daemon/settings_keys.h"
 
-enum { NAME_MAX_BYTES = 100, CPUS_PER_WORKER = 4 };
+enum { NAME_MAX_BYTES = 100, CPUS_PER_WORKER = 4, STRANGERS_MAX = 256 };
 
 bool pd_check_model_name(const char *name, pd_error *err)
 {
@@ -154,9 +155,21 @@ bool pd_settings_check_guarded(const pd_settings *settings, const pd_address *ad
                    address->text);
 }
 
+/* All the workers' together, the HTTP one's included, get half of the connections that there can be. */
+static size_t max_strangers(const pd_settings *settings)
+{
+    struct rlimit descriptors;
+
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+
+    size_t share = PD_MIN(settings->max_connections, descriptors.rlim_cur) / 2 / (settings->workers + 1);
+    return PD_MAX(PD_MIN(share, STRANGERS_MAX), 1);
+}
+
 static bool complete_access(pd_settings *settings, pd_error *err)
 {
     settings->access.publishers = settings->publishers;
+    settings->access.max_strangers = max_strangers(settings);
     settings->access.timeout_ns = settings->auth_timeout_ms * PD_MILLISECOND;
     if (!default_to_credential(settings, &settings->token_file, "token", err) ||
         !default_to_credential(settings, &settings->publish_token_file, "publish_token", err) ||

@@ -95,6 +95,16 @@ def test_strangers_cannot_crowd_out_clients(guarded):
         stranger.close()
 
 
+def test_strangers_get_only_a_share_of_few_connections(start_daemon, files):
+    daemon = start_daemon(f"--token-file={files.token}", "--workers=1", "--max-connections=40")
+    strangers = [Client(daemon.tcp) for _ in range(39)]
+    assert {farewell(stranger)[0] for stranger in strangers[:29]} == {"OVERLOADED"}
+    with authenticated(daemon, TOKEN) as one, Client(daemon.unix) as other:
+        assert one.status().pid == other.status().pid
+    for stranger in strangers:
+        stranger.close()
+
+
 def test_unix_socket_needs_no_token(guarded):
     with Client(guarded.unix) as client:
         assert client.predict("tiny", X).shape == (1, 2)

@@ -168,6 +168,19 @@ def test_requests_in_flight_are_sent_again_after_a_restart(files, start_daemon, 
         assert_same(pending[index].result(), model.predict(X * 2**index))
 
 
+def test_a_request_outlasts_a_time_out_while_it_is_sent_again(files, start_daemon):
+    daemon = start_daemon(files["linear"])
+    model = predictd.connect(daemon.shm).model()
+    os.kill(daemon.pid, signal.SIGSTOP)
+    pending = model.submit(X)
+    daemon.kill()
+    with frozen(start_daemon(files["linear"], path=daemon.path)):
+        for _ in range(2):
+            with pytest.raises(predictd.TimedOutError):
+                pending.result(timeout=0.01)
+    assert_same(pending.result(), Y)
+
+
 def test_requests_in_flight_never_reach_a_different_model(files, start_daemon, tmp_path):
     daemon = start_daemon(files["linear"])
     model = predictd.connect(daemon.unix).model()
@@ -189,7 +202,8 @@ def test_token_comes_from_an_argument_a_file_or_the_environment(files, start_dae
 
     monkeypatch.chdir(tmp_path)
     models = [
-        predictd.connect(daemon.tcp, **options).model() for options in ({"token": token}, {"token_file": "token"})
+        predictd.connect(daemon.tcp, **options).model()
+        for options in ({"token": token + "\n"}, {"token_file": "token"})
     ]
     monkeypatch.chdir("/")
     for model in models:

@@ -56,7 +56,7 @@ int pd_parse_seed(PyObject *seed, void *result)
     return false;
 }
 
-Py_ssize_t pd_count_ports(PyObject *tuple)
+static Py_ssize_t count_ports(PyObject *tuple)
 {
     const Py_ssize_t count = PyTuple_Size(tuple);
     pd_error err;
@@ -71,7 +71,7 @@ Py_ssize_t pd_count_ports(PyObject *tuple)
 int pd_parse_state(PyObject *fields, void *result)
 {
     pd_state_pairs *state = result;
-    const Py_ssize_t count = pd_count_ports(fields);
+    const Py_ssize_t count = count_ports(fields);
 
     for (Py_ssize_t i = 0; i < count; i++)
         if (!PyArg_ParseTuple(PyTuple_GetItem(fields, i), "ss", &state->pairs[i].input, &state->pairs[i].output))
@@ -83,7 +83,7 @@ int pd_parse_state(PyObject *fields, void *result)
 static int parse_normalizations(PyObject *fields, void *result)
 {
     pd_whole_agent *whole = result;
-    const Py_ssize_t count = pd_count_ports(fields);
+    const Py_ssize_t count = count_ports(fields);
 
     for (Py_ssize_t i = 0; i < count; i++) {
         pd_normalization *one = &whole->normalize[i];

@@ -24,7 +24,4 @@ bool pd_read_agent(PyObject *fields, pd_whole_agent *whole);
 int pd_parse_seed(PyObject *seed, void *result);
 int pd_parse_state(PyObject *fields, void *result);
 
-/* The size of a tuple with one item for each of some inputs or outputs, or -1. */
-Py_ssize_t pd_count_ports(PyObject *tuple);
-
 #endif

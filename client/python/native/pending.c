@@ -133,7 +133,8 @@ static PyMethodDef methods[] = {
     {"result", PD_METHOD(result), METH_FASTCALL | METH_KEYWORDS,
      "result($self, /, timeout=None)\n--\n\n"
      "Waits for the outputs. After Ctrl-C or a timeout, in seconds, it may be called again."},
-    {"done", PD_METHOD(done), METH_NOARGS, "done($self, /)\n--\n\nWhether result() would return or raise at once."},
+    {"done", PD_METHOD(done), METH_NOARGS,
+     "done($self, /)\n--\n\nWhether result() would end at once, unless a restart has it send the request again."},
     {0},
 };
 

@@ -185,6 +185,7 @@ def connect(
     wait: how a call waits for its reply.
     token, token_file: for a daemon that asks TCP clients for a token. The default is the file $PREDICTD_TOKEN_FILE.
     """
+    token_file = token_file or os.environ.get("PREDICTD_TOKEN_FILE")
     client = Client(os.fspath(address or ""), timeout, wait, token, os.path.abspath(token_file) if token_file else "")
     client._address = client._pool.resolve()
     return client

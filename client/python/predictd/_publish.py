@@ -89,8 +89,8 @@ class Publisher:
 
     def _send_path(self, path: Path, agent: Agent | None) -> Published:
         """The daemon imports whatever it gets. So only a model that has, or may have, other files is imported here."""
-        with suppress(OSError, ModelError):
-            if path.is_file() and path.stat().st_size < SENT_AS_IT_IS:
+        if os.access(path, os.R_OK) and path.is_file() and path.stat().st_size < SENT_AS_IT_IS:
+            with suppress(ModelError):
                 return self._send(path.read_bytes(), Weights(()), 0, agent)
         return self._send(import_file(path), Weights(()), 0, agent)
 
