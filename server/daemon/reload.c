@@ -55,6 +55,18 @@ static void on_configured(pd_roll_call *roll_call)
     finish(PD_CONTAINER(roll_call, pd_reloader, roll_call), NULL);
 }
 
+/* Models that the settings do not name follow the defaults. */
+static void rebatch_published_models(pd_registry *registry, const pd_settings *settings)
+{
+    const pd_batching batching = pd_batching_of(&settings->model_defaults);
+    pd_error err;
+
+    for (pd_registered *model = registry->by_name; model; model = model->hh.next)
+        if (model->version && !model->listing.file &&
+            !pd_registry_install(registry, model->ledger->name, model->version, &batching, &err))
+            pd_log(PD_LOG_WARNING, "\"%s\" keeps its batching: %s", model->ledger->name, err.message);
+}
+
 static void on_loaded(void *context, const pd_error *failure)
 {
     pd_reloader *reloader = context;
@@ -66,6 +78,7 @@ static void on_loaded(void *context, const pd_error *failure)
     pd_settings_free(reloader->settings);
     reloader->settings = reloader->pending;
     reloader->pending = NULL;
+    rebatch_published_models(reloader->registry, reloader->settings);
     pd_team_configure(reloader->team, reloader->settings);
     pd_roll_call_start(&reloader->roll_call);
 }

@@ -44,6 +44,13 @@ static void conclude_change(pd_updater *updater, bool ok)
     finish_change(updater, &updater->failure);
 }
 
+static const pd_model_settings *settings_for(const pd_updater *updater, const char *name)
+{
+    const pd_model_settings *own = pd_settings_find_model(updater->reloader->settings, name);
+
+    return own ? own : &updater->reloader->settings->model_defaults;
+}
+
 static void make_version(uv_work_t *work)
 {
     pd_updater *updater = PD_CONTAINER(work, pd_updater, work);
@@ -56,8 +63,7 @@ static void after_making_version(uv_work_t *work, int status)
 {
     pd_updater *updater = PD_CONTAINER(work, pd_updater, work);
     const pd_change *change = updater->changing;
-    const pd_registered *known = pd_registry_find(updater->registry, change->model);
-    const pd_batching batching = known ? known->batching : pd_batching_of(&updater->reloader->settings->model_defaults);
+    const pd_batching batching = pd_batching_of(settings_for(updater, change->model));
     bool ok = updater->version &&
               pd_registry_install(updater->registry, change->model, updater->version, &batching, &updater->failure);
 
@@ -87,12 +93,11 @@ static pd_provenance provenance_after(const pd_registered *known, const char *na
 
 static void start_publishing(pd_updater *updater, const char *name, const pd_registered *known)
 {
-    const pd_model_settings *settings = pd_settings_find_model(updater->reloader->settings, name);
+    const pd_model_settings *settings = settings_for(updater, name);
     pd_model_version *present = known ? known->version : NULL;
 
-    settings = settings ? settings : &updater->reloader->settings->model_defaults;
     updater->basis = (pd_version_source){
-        .options = present ? present->options : pd_engine_options_of(updater->reloader->settings, settings),
+        .options = pd_engine_options_of(updater->reloader->settings, settings),
         .provenance = provenance_after(known, name),
         .predecessor = present,
     };

@@ -139,3 +139,19 @@ def test_predictctl_reload_fails_with_the_cause(build, site):
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 1
     assert 'did you mean "max_plans"' in done.stderr
+
+
+def test_reload_reaches_models_that_were_only_published(site):
+    large = site.root / "large.onnx"
+    models.mlp(large, (4, 1000, 1000, 2))
+    site.reload("max_model_mb: 2\npolicy: fixed\nwindow_us: 10000000\nmax_batch: 1\n")
+    site.client.publish("learner", file=(site.folder / "tiny.onnx").read_bytes())
+    with pytest.raises(Refused, match="2 MiB"):
+        site.client.publish("learner", file=large.read_bytes())
+
+    site.reload("policy: fixed\nwindow_us: 10000000\nmax_batch: 2\n")
+    site.client.send(prediction_frame("learner", X, timed=True))
+    site.client.status()  # overtakes it, as it waits for a second row
+    site.client.send(prediction_frame("learner", X, timed=True))
+    assert [site.client.receive().batch_rows for _ in range(2)] == [2, 2]
+    assert site.client.publish("learner", file=large.read_bytes()).version == 2
