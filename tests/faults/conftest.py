@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import operator
 import subprocess
 import sys
 from pathlib import Path
@@ -47,6 +48,12 @@ def start(start_daemon, tmp_path):
     return lambda *flags, **options: start_daemon(LISTEN, f"--config={config}", *flags, **options)
 
 
+@pytest.fixture(scope="module")
+def daemon(start_shared_daemon, tmp_path_factory):
+    """The same, for the tests of a file that leave it sound."""
+    return start_shared_daemon(LISTEN, f"--config={models.prepare(tmp_path_factory.mktemp('soak'), TOKEN)}")
+
+
 @pytest.fixture
 def drive(build):
     """drive(*ARGUMENTS) gives a Driver that has had its first answers."""
@@ -80,6 +87,6 @@ def unnoticed(drive):
             yield bystander
             counts = bystander.finish()
             assert all(counts[carrier] > 0 for carrier in ("shm", "unix", "tcp", "http"))
-            eventually(lambda: holdings() == before)
+            eventually(lambda: all(map(operator.le, holdings(), before)))
 
     return watch

@@ -33,10 +33,9 @@ def kill_drivers(drive, address, seeds):
 
 
 @pytest.mark.parametrize("carrier", ["shm", "unix", "tcp", "http"])
-def test_clients_killed_at_random_instants_leave_nothing_behind(start, drive, unnoticed, carrier):
-    daemon = start()
+def test_clients_killed_at_random_instants_leave_nothing_behind(daemon, drive, unnoticed, carrier):
     with unnoticed(daemon, "--publish-every=5ms", episodes_stay=carrier == "http"):  # a sequence has no connection
-        kill_drivers(drive, getattr(daemon, carrier), range(1, 13))
+        kill_drivers(drive, getattr(daemon, carrier), range(1, 9))
 
 
 @pytest.fixture

@@ -45,7 +45,8 @@ def test_its_clients_are_served_and_what_needs_a_descriptor_says_so(start, tmp_p
                 np.testing.assert_array_equal(served.predict("filed", X), answer)
             assert len(client.predict("policy", X, sampling={})) == 2  # which is compiled on demand
         eventually(lambda: sum(worker.connections for worker in client.status().workers) == 2)
-        eventually(lambda: Client(daemon.unix).status())
+        with Client(daemon.unix) as newcomer:
+            newcomer.status()
         assert client.publish("filed", file=file).version == 2
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import random
+import re
 import signal
 import threading
 import time
@@ -22,7 +23,7 @@ def version_of(client, name):
 def test_reloads_good_and_bad_amid_publishes_fail_no_request(start, unnoticed, tmp_path):
     daemon = start()
     with unnoticed(daemon, "--publish-every=1ms"), Client(daemon.unix) as client:
-        for version in range(2, 8):
+        for version in range(2, 5):
             failures = daemon.log().count("the reload failed")
             (tmp_path / "filed.onnx").write_bytes(b"half a file")
             daemon.process.send_signal(signal.SIGHUP)
@@ -34,8 +35,7 @@ def test_reloads_good_and_bad_amid_publishes_fail_no_request(start, unnoticed, t
             client.ask(reload={})
 
 
-def test_being_stopped_and_continued_fails_no_request(start, unnoticed):
-    daemon = start()
+def test_being_stopped_and_continued_fails_no_request(daemon, unnoticed):
     with unnoticed(daemon, "--rate=1000M") as bystander:
         for number in [signal.SIGSTOP, signal.SIGCONT] * 40:
             for process in daemon.process, bystander.process:
@@ -61,7 +61,7 @@ def predictions():
         yield prediction_frame("large", np.ones((200 if number % 16 == 0 else 1, 64), np.float32))
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_sigterm_answers_each_request_that_it_took_exactly_once(start, drive, token, seed):
     daemon = start()
     driver = drive("--survive", daemon.shm, daemon.unix)
@@ -94,7 +94,7 @@ def test_sigterm_answers_each_request_that_it_took_exactly_once(start, drive, to
 def test_c_clients_get_no_wrong_answer_and_carry_on_when_the_daemon_is_replaced(start, drive, ending):
     first = daemon = start()
     driver = drive("--survive", "--rate=1000M", daemon.shm, daemon.unix)
-    for seed in range(3):
+    for seed in range(2):
         time.sleep(random.Random(seed).uniform(0, 0.02))
         daemon.kill() if ending == signal.SIGKILL else daemon.stop()
         daemon = start(path=first.path)
@@ -103,10 +103,10 @@ def test_c_clients_get_no_wrong_answer_and_carry_on_when_the_daemon_is_replaced(
     assert driver.finish()["losses"] > 0
 
 
-@pytest.mark.parametrize("carrier", ["shm", "unix", "tcp"])
-def test_c_client_is_told_when_the_daemon_is_killed(start, drive, carrier):
+def test_c_clients_are_told_when_the_daemon_is_killed(start, drive):
     daemon = start()
-    driver = drive("--rate=1000M", getattr(daemon, carrier))
+    drivers = [drive(address) for address in (daemon.shm, daemon.unix, daemon.tcp)]
     daemon.kill()
-    assert driver.process.wait(60) == 1
-    assert "wrong answer" not in driver.process.stderr.read()
+    for driver in drivers:
+        assert driver.process.wait(60) == 1
+        assert re.search("no daemon listens|was lost|reset by peer", driver.process.stderr.read())

@@ -28,14 +28,18 @@ def test_short_soak_passes(build):
     ("name", "carrier"),
     [("small", "http"), ("filed", "unix"), ("large", "shm"), ("counter", "tcp"), ("policy", "shm")],
 )
-def test_one_wrong_weight_is_caught(start, drive, name, carrier):
-    daemon = start()
+def test_one_wrong_weight_is_caught(daemon, drive, name, carrier):
+    def publish(version, error):
+        first, second = (models.weights(name, version, layer) for layer in range(2))
+        second[3, 1] += error
+        with Client(daemon.unix) as client:
+            client.publish(name, weights=[value(first, "w0"), value(second, "w1")])
+
     driver = drive(getattr(daemon, carrier))
-    first, second = (models.weights(name, 2, layer) for layer in range(2))
-    second[3, 1] += 1
-    with Client(daemon.unix) as client:
-        client.publish(name, weights=[value(first, "w0"), value(second, "w1")])
-    assert driver.process.wait(60) == 1
+    publish(2, error=1)
+    status = driver.process.wait(60)
+    publish(3, error=0)
+    assert status == 1
     assert f'wrong answer from "{name}", version 2' in driver.process.stderr.read()
 
 
