@@ -21,6 +21,8 @@ enum { OVERLOADED_STRETCH_IN_PAUSES = 15 };
 #define FREQUENT_RUN_NS (1 * PD_MILLISECOND)
 enum { TIMED_ONE_IN = 17 }; /* a prime, so as not to keep in step with a round of simulators */
 
+#define LONGEST_TURN_NS (50 * PD_MILLISECOND) /* of reading, and of quick batches */
+
 static const size_t eighths_of_arena[PD_LANES] = {[PD_QUICK] = 1, [PD_MEDIUM] = 4, [PD_LARGE] = 3};
 
 bool pd_runner_start(pd_runner *runner, const pd_runner_setup *setup, pd_error *err)
@@ -256,13 +258,19 @@ static void run_batch(pd_lane_state *lane, pd_job *batch, uint64_t now_ns)
     }
 }
 
+/* The turn's time will do for a deadline that is far off. */
+static uint64_t time_for(const pd_job *job, uint64_t turn_began_ns)
+{
+    return job->deadline_ns > turn_began_ns + LONGEST_TURN_NS ? turn_began_ns : pd_now_ns();
+}
+
 static pd_job *drop_unwanted(pd_runner *runner, pd_job *batch, uint64_t now_ns)
 {
     pd_job *job, *next;
     pd_error err;
 
     DL_FOREACH_SAFE (batch, job, next) {
-        if (!pd_job_is_wanted(job, job->deadline_ns == PD_NEVER ? now_ns : pd_now_ns(), &err)) {
+        if (!pd_job_is_wanted(job, time_for(job, now_ns), &err)) {
             DL_DELETE(batch, job);
             pd_runner_finish(runner, job, now_ns, &err);
         }
