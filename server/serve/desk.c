@@ -315,12 +315,15 @@ static int compare_names(const pd_desk *a, const pd_desk *b)
     return strcmp(a->ledger->name, b->ledger->name);
 }
 
-static pd_desk *make_desk(pd_desks *desks, pd_ledger *ledger, pd_model_version *version, const pd_batching *batching)
+/* Whole cache lines, since its neighbours are other workers'. */
+pd_desk *pd_desk_reserve(void)
 {
-    pd_desk *desk = malloc(sizeof *desk);
+    return aligned_alloc(PD_CACHE_LINE, pd_round_up(sizeof(pd_desk), PD_CACHE_LINE));
+}
 
-    if (!desk)
-        return NULL;
+static void set_up_desk(pd_desk *desk, pd_desks *desks, pd_ledger *ledger, pd_model_version *version,
+                        const pd_batching *batching)
+{
     *desk = (pd_desk){
         .desks = desks,
         .version = pd_model_version_retain(version),
@@ -334,17 +337,14 @@ static pd_desk *make_desk(pd_desks *desks, pd_ledger *ledger, pd_model_version *
         if (station) /* or else the first request for it has it compiled again */
             add_station(desk, station, version->prepared[i], false);
     }
-    return desk;
 }
 
-bool pd_desks_install(pd_desks *desks, pd_ledger *ledger, pd_model_version *version, const pd_batching *batching,
-                      pd_error *err)
+bool pd_desks_install(pd_desks *desks, pd_desk *desk, pd_ledger *ledger, pd_model_version *version,
+                      const pd_batching *batching, pd_error *err)
 {
     pd_desk *before = look_up(desks, ledger->name);
-    pd_desk *desk = make_desk(desks, ledger, version, batching);
 
-    if (!desk)
-        return pd_fail_memory(err);
+    set_up_desk(desk, desks, ledger, version, batching);
     HASH_ADD_KEYPTR_INORDER(hh, desks->by_name, ledger->name, strlen(ledger->name), desk, compare_names);
     if (!desk->hh.tbl) {
         withdraw_desk(desk);

@@ -76,9 +76,13 @@ struct pd_desk {
     uv_work_t disposal;
 };
 
-/* Serves `version` from now on under the ledger's name. Jobs already accepted finish on the version before. */
-bool pd_desks_install(pd_desks *desks, pd_ledger *ledger, pd_model_version *version, const pd_batching *batching,
-                      pd_error *err);
+/* Room for a desk, or NULL. Any thread may take it, so that a change can fail before any worker has heard of it. */
+pd_desk *pd_desk_reserve(void);
+
+/* Serves `version` from now on under the ledger's name, at `desk`, which it takes from pd_desk_reserve().
+ * Jobs already accepted finish on the version before. */
+bool pd_desks_install(pd_desks *desks, pd_desk *desk, pd_ledger *ledger, pd_model_version *version,
+                      const pd_batching *batching, pd_error *err);
 
 void pd_desks_remove(pd_desks *desks, const char *name);
 

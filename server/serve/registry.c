@@ -11,6 +11,7 @@ typedef struct {
     pd_mail mail;
     announcement *announcement;
     pd_runner *runner;
+    pd_desk *desk; /* room for the new version; NULL for a removal */
 } letter;
 
 /* One change, with a letter for each worker. The last to read it sends it back to be freed. */
@@ -52,7 +53,7 @@ static void read_letter(pd_mail *mail)
 
     if (!news->version) {
         pd_desks_remove(desks, news->ledger->name);
-    } else if (!pd_desks_install(desks, news->ledger, news->version, &news->batching, &err)) {
+    } else if (!pd_desks_install(desks, own->desk, news->ledger, news->version, &news->batching, &err)) {
         /* No answer is better than one from weights that have been replaced. */
         pd_log_limited(PD_LOG_ERROR, "a worker cannot serve \"%s\": %s", news->ledger->name, err.message);
         pd_desks_remove(desks, news->ledger->name);
@@ -61,13 +62,25 @@ static void read_letter(pd_mail *mail)
         pd_mailbox_post(news->registry->mailbox, &news->receipt);
 }
 
-static announcement *draft(const pd_registry *registry, pd_error *err)
+static void discard(const pd_registry *registry, announcement *news)
 {
-    announcement *news = malloc(sizeof *news + registry->crew->count * sizeof *news->letters);
+    for (size_t i = 0; news && i < registry->crew->count; i++)
+        free(news->letters[i].desk);
+    free(news);
+}
 
-    if (!news)
-        pd_fail_memory(err);
-    return news;
+static announcement *draft(const pd_registry *registry, bool needs_desks, pd_error *err)
+{
+    announcement *news = calloc(1, sizeof *news + registry->crew->count * sizeof *news->letters);
+    bool ok = news != NULL;
+
+    for (size_t i = 0; ok && needs_desks && i < registry->crew->count; i++)
+        ok = (news->letters[i].desk = pd_desk_reserve()) != NULL;
+    if (ok)
+        return news;
+    discard(registry, news);
+    pd_fail_memory(err);
+    return NULL;
 }
 
 static void announce(pd_registry *registry, announcement *news, const pd_registered *model)
@@ -85,7 +98,8 @@ static void announce(pd_registry *registry, announcement *news, const pd_registe
     registry->unsettled++;
     assert(crew->count > 0);
     for (size_t i = 0; i < crew->count; i++) {
-        news->letters[i] = (letter){.mail.open = read_letter, .announcement = news, .runner = crew->runners[i]};
+        news->letters[i] = (letter){
+            .mail.open = read_letter, .announcement = news, .runner = crew->runners[i], .desk = news->letters[i].desk};
         pd_mailbox_post(&crew->runners[i]->mailbox, &news->letters[i].mail);
     }
 }
@@ -123,11 +137,11 @@ static pd_registered *find_or_add(pd_registry *registry, const char *name)
 bool pd_registry_install(pd_registry *registry, const char *name, pd_model_version *version,
                          const pd_batching *batching, pd_error *err)
 {
-    announcement *news = draft(registry, err);
+    announcement *news = draft(registry, true, err);
     pd_registered *model = news ? find_or_add(registry, name) : NULL;
 
     if (!model) {
-        free(news);
+        discard(registry, news);
         return pd_fail_memory(err);
     }
     if (version != model->version) {
@@ -148,7 +162,7 @@ bool pd_registry_install(pd_registry *registry, const char *name, pd_model_versi
 
 bool pd_registry_remove(pd_registry *registry, pd_registered *model, pd_error *err)
 {
-    announcement *news = draft(registry, err);
+    announcement *news = draft(registry, false, err);
 
     if (!news)
         return false;
