@@ -31,13 +31,27 @@ static bool must_be_held(const pd_job *job)
     return exceeds_turn(job) || (own_of(job)->held && job->backlog->held > 0);
 }
 
-/* The samples that will be computed until the job is answered. Each of its caller's turns takes the whole line. */
+/* The samples that will be computed until the job is answered. */
 static double samples_ahead(const pd_job *job)
 {
     const pd_caller_lane *own = own_of(job);
-    double turns = must_be_held(job) ? 1 + (double)own->held_samples / (double)PD_MAX(own->in_line, 1) : 1;
+    const pd_backlog *backlog = job->backlog;
+    double others = (double)backlog->in_line;
 
-    return (double)job->backlog->in_line * turns + (double)job->samples;
+    if (must_be_held(job)) /* each of its caller's turns takes the whole line */
+        others *= 1 + (double)own->held_samples / (double)PD_MAX(own->in_line, 1);
+    else if (backlog->slice > 0) /* however large, each of the others gets no more slices than this one */
+        others = PD_MIN(others, (double)backlog->jobs_in_line * (double)pd_round_up(job->samples, backlog->slice));
+    return others + (double)job->samples;
+}
+
+static double forecast_ns(const pd_job *job)
+{
+    const pd_backlog *backlog = job->backlog;
+    double samples = samples_ahead(job), batches = 1 + samples / (double)backlog->full;
+
+    /* The longest run is left out, so that one stall of the machine refuses nobody. */
+    return (samples + batches * backlog->run_cost) * (backlog->elapsed_ns - backlog->longest_ns) / backlog->work;
 }
 
 bool pd_backlog_admits(const pd_job *job, pd_error *err)
@@ -45,12 +59,8 @@ bool pd_backlog_admits(const pd_job *job, pd_error *err)
     static const pd_error too_late = {PD_OVERLOADED, "the model's queue is too long for the deadline; try again later"};
     const pd_backlog *backlog = job->backlog;
 
-    if (job->deadline_ns == PD_NEVER || backlog->in_line == 0 || backlog->runs == 0)
-        return true;
-
-    /* The longest run is left out, so that one stall of the machine refuses nobody. */
-    double wait_ns = samples_ahead(job) * (backlog->elapsed_ns - backlog->longest_ns) / backlog->samples;
-    if (wait_ns <= PART_TO_SPEND * (double)(job->deadline_ns - job->received_ns))
+    if (job->deadline_ns == PD_NEVER || backlog->in_line == 0 || backlog->runs == 0 ||
+        forecast_ns(job) <= PART_TO_SPEND * (double)(job->deadline_ns - job->received_ns))
         return true;
     *err = too_late;
     return false;
@@ -62,6 +72,7 @@ static void join_line(const pd_job *job)
 
     own->jobs_in_line++;
     own->in_line += job->samples;
+    job->backlog->jobs_in_line++;
     job->backlog->in_line += job->samples;
 }
 
@@ -70,8 +81,10 @@ bool pd_backlog_add(pd_job *job)
     pd_backlog *backlog = job->backlog;
     pd_caller_lane *own = own_of(job);
 
-    if (backlog->in_line == 0 && backlog->held == 0)
-        *backlog = (pd_backlog){.full = backlog->full, .ended_ns = job->received_ns};
+    if (backlog->in_line == 0 && backlog->held == 0) {
+        backlog->runs = 0;
+        backlog->ended_ns = job->received_ns;
+    }
     if (!must_be_held(job)) {
         join_line(job);
         return true;
@@ -88,13 +101,15 @@ void pd_backlog_note_run(pd_backlog *backlog, size_t samples, uint64_t ended_ns)
         return; /* the line ends here, and its pace with it */
 
     double took_ns = ended_ns > backlog->ended_ns ? (double)(ended_ns - backlog->ended_ns) : 0;
+    if (backlog->runs == 0)
+        backlog->work = backlog->elapsed_ns = backlog->longest_ns = 0;
     if (++backlog->runs == RUNS_REMEMBERED) {
         backlog->runs /= 2;
-        backlog->samples /= 2;
+        backlog->work /= 2;
         backlog->elapsed_ns /= 2;
         backlog->longest_ns /= 2;
     }
-    backlog->samples += (double)samples;
+    backlog->work += (double)samples + backlog->run_cost;
     backlog->elapsed_ns += took_ns;
     backlog->longest_ns = PD_MAX(backlog->longest_ns, took_ns);
     backlog->ended_ns = PD_MAX(backlog->ended_ns, ended_ns);
@@ -106,6 +121,7 @@ void pd_backlog_remove(const pd_job *job)
 
     own->jobs_in_line--;
     own->in_line -= job->samples;
+    job->backlog->jobs_in_line--;
     job->backlog->in_line -= job->samples;
 }
 

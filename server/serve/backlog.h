@@ -11,15 +11,18 @@
 
 #include "serve/job.h"
 
-/* The unfinished jobs of one plan in one lane. Starts with `full` set. */
+/* The unfinished jobs of one plan in one lane. Starts as zeros, with the first three members set as they apply. */
 struct pd_backlog {
-    size_t full;    /* the samples that make a batch */
-    size_t in_line; /* samples, those being computed included */
-    size_t held;    /* jobs */
+    size_t full;     /* the samples that make a batch */
+    double run_cost; /* the fixed part of a batch's time, in samples */
+    size_t slice;    /* if jobs are not batched but take turns: the samples in a turn */
 
-    /* The latest runs, with no idle time between them. */
+    size_t in_line; /* samples, those being computed included */
+    size_t jobs_in_line, held;
+
+    /* The latest runs, with no idle time between them. Work is in samples. */
     unsigned runs;
-    double samples, elapsed_ns, longest_ns;
+    double work, elapsed_ns, longest_ns;
     uint64_t ended_ns;
 };
 
@@ -31,7 +34,7 @@ bool pd_backlog_admits(const pd_job *job, pd_error *err);
 /* True if it is to join the line now; otherwise pd_backlog_release() returns it later. */
 bool pd_backlog_add(pd_job *job);
 
-/* Before the run's jobs are removed. */
+/* For a batch or a slice, before its jobs are removed. */
 void pd_backlog_note_run(pd_backlog *backlog, size_t samples, uint64_t ended_ns);
 
 /* For a job that was in line. Call pd_backlog_release() afterwards, until that returns NULL. */

@@ -71,6 +71,8 @@ static void add_station(pd_desk *desk, pd_station *station, pd_variant_plan plan
         pd_batcher_init(&station->batchers[lane], &desk->batching, station->info,
                         samples_within(station->info, batch_ns[lane], arena_size));
         station->backlogs[lane].full = station->batchers[lane].full;
+        station->backlogs[lane].run_cost =
+            (double)station->info->fixed_ns / (double)PD_MAX(station->info->sample_ns, 1);
     }
     station->backlogs[PD_LARGE].full = 1;
     desk->references++;

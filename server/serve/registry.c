@@ -123,11 +123,10 @@ static pd_registered *find_or_add(pd_registry *registry, const char *name)
 {
     pd_registered *model = pd_registry_find(registry, name);
 
-    if (model || !(model = calloc(1, sizeof *model)))
+    if (model || !(model = calloc(1, sizeof *model + strlen(name) + 1)))
         return model;
-    model->ledger = pd_ledger_make(name, registry->crew->count);
-    if (model->ledger)
-        HASH_ADD_KEYPTR(hh, registry->by_name, model->ledger->name, strlen(name), model);
+    memcpy(model->name, name, strlen(name) + 1);
+    HASH_ADD_STR(registry->by_name, name, model);
     if (model->hh.tbl)
         return model;
     free_model(model);
@@ -140,7 +139,9 @@ bool pd_registry_install(pd_registry *registry, const char *name, pd_model_versi
     announcement *news = draft(registry, true, err);
     pd_registered *model = news ? find_or_add(registry, name) : NULL;
 
-    if (!model) {
+    if (model && !model->ledger)
+        model->ledger = pd_ledger_make(name, registry->crew->count);
+    if (!model || !model->ledger) {
         discard(registry, news);
         return pd_fail_memory(err);
     }
@@ -162,13 +163,19 @@ bool pd_registry_install(pd_registry *registry, const char *name, pd_model_versi
 
 bool pd_registry_remove(pd_registry *registry, pd_registered *model, pd_error *err)
 {
-    announcement *news = draft(registry, false, err);
+    if (!model->version)
+        return true;
 
+    announcement *news = draft(registry, false, err);
     if (!news)
         return false;
     pd_model_version_release(model->version);
     model->version = NULL;
     announce(registry, news, model);
+    if (!model->listing.file) { /* a league of opponents may go through any number of names */
+        pd_ledger_release(model->ledger);
+        model->ledger = NULL;
+    }
     return true;
 }
 

@@ -12,13 +12,14 @@ typedef struct {
 } pd_listing;
 
 typedef struct {
-    pd_ledger *ledger;
+    pd_ledger *ledger;         /* NULL once unloaded, unless the settings name it */
     pd_model_version *version; /* NULL once unloaded; the rest stays, so that a name never reuses a number */
     uint64_t last_number, last_fingerprint;
     pd_provenance last_provenance;
     pd_batching batching;
     pd_listing listing;
     UT_hash_handle hh;
+    char name[];
 } pd_registered;
 
 /* Starts with its first two members set. */

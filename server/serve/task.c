@@ -25,6 +25,7 @@ struct pd_task {
     pd_job *job;
     pd_runner *owner;
     size_t samples, slice;
+    size_t noted;                   /* samples, in its backlog */
     atomic_size_t claimed, settled; /* samples; claimed may overshoot */
     atomic_size_t references;       /* the shares, and the job until it ends */
     atomic_bool has_failed;
@@ -39,6 +40,14 @@ static void release(pd_task *task)
         free(task);
 }
 
+/* By its own worker, for the helpers' slices too. */
+static void note_progress(pd_task *task, size_t settled, uint64_t now_ns)
+{
+    if (!task->has_failed)
+        pd_backlog_note_run(task->job->backlog, settled - task->noted, now_ns);
+    task->noted = settled;
+}
+
 static void end_job(pd_mail *ending)
 {
     pd_task *task = PD_CONTAINER(ending, pd_task, ending);
@@ -51,8 +60,7 @@ static void end_job(pd_mail *ending)
         pd_jobs_count_times(job, job->began_ns, job->compute_ns, 1);
         pd_spread_record(&job->station->desk->tally->batch_rows, 1, job->samples, 1);
     }
-    if (!task->has_failed)
-        pd_backlog_note_run(job->backlog, job->samples, now_ns);
+    note_progress(task, task->samples, now_ns);
     pd_runner_finish(task->owner, job, now_ns, task->has_failed ? &task->failure : NULL);
     release(task);
 }
@@ -66,11 +74,14 @@ static pd_portion claim(pd_task *task, size_t most)
 
 static void settle(pd_task *task, const pd_runner *runner, size_t samples)
 {
-    if (atomic_fetch_add(&task->settled, samples) + samples < task->samples)
-        return;
-    if (runner == task->owner)
+    const bool is_owner = runner == task->owner;
+    const size_t total = task->samples, settled = atomic_fetch_add(&task->settled, samples) + samples;
+
+    if (is_owner && settled < total)
+        note_progress(task, settled, pd_now_ns());
+    else if (is_owner)
         end_job(&task->ending);
-    else
+    else if (settled == total)
         pd_mailbox_post(&task->owner->mailbox, &task->ending);
 }
 
@@ -197,6 +208,7 @@ bool pd_task_start(pd_runner *runner, pd_job *job, pd_error *err)
                       .ending.open = end_job};
     job->began_ns = 0;
     job->next = NULL;
+    job->backlog->slice = slice;
 
     /* Connections fill the first workers, so the last ones are the likeliest to be idle. */
     for (size_t i = 1, worker = crew->helper_count - 1; i < sharers; i++, worker--) {

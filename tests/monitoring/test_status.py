@@ -70,5 +70,14 @@ def test_watch_puts_each_request_in_one_interval(daemon, status):
     assert (idle["requests"], idle["requests_per_s"], idle["compute_p99_us"]) == (30, 0, None)
 
 
+def test_unloading_a_published_model_ends_its_counts(daemon, model):
+    with Client(daemon.unix) as client:
+        for version in 1, 2:
+            assert client.publish("opponent", file=model.read_bytes()).version == version
+            client.predict("opponent", ROW)
+            assert client.counts("opponent").requests == 1
+            client.ask(unload={"model": "opponent"})
+
+
 def test_watch_needs_an_interval(status):
     assert subprocess.run([*status, "--watch", "--interval=0"], capture_output=True).returncode == 2

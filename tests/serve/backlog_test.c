@@ -99,10 +99,46 @@ START_TEST(request_without_a_deadline_is_never_too_late)
 }
 END_TEST
 
+static pd_job job_of(size_t caller, size_t samples, uint64_t timeout_ns)
+{
+    return (pd_job){.caller = &callers[caller], .backlog = &backlog, .samples = samples, .deadline_ns = timeout_ns};
+}
+
+START_TEST(small_job_is_not_refused_for_a_bulk_job_that_it_would_overtake)
+{
+    pd_job bulk = job_of(0, 4000, PD_NEVER), patient = job_of(1, 8, 30 * MS), hasty = job_of(1, 8, 15 * MS);
+    pd_error err;
+
+    start();
+    backlog = (pd_backlog){.full = 1, .slice = 4};
+    pd_backlog_add(&bulk);
+    for (int slice = 0; slice < 50; slice++)
+        pd_backlog_note_run(&backlog, 4, now_ns += 4 * MS);
+    ck_assert(pd_backlog_admits(&patient, &err));
+    ck_assert(!pd_backlog_admits(&hasty, &err));
+}
+END_TEST
+
+START_TEST(pace_of_small_batches_does_not_overstate_a_large_one)
+{
+    pd_job steady = job_of(0, 2, PD_NEVER), burst = job_of(1, 40, 100 * MS);
+    pd_error err;
+
+    start();
+    backlog = (pd_backlog){.full = 64, .run_cost = 9};
+    pd_backlog_add(&steady);
+    for (int run = 0; run < 50; run++)
+        pd_backlog_note_run(&backlog, 1, now_ns += 10 * MS);
+    ck_assert(pd_backlog_admits(&burst, &err));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, newcomer_waits_for_one_batch_of_a_long_backlog);
     tcase_add_loop_test(tests, at_three_times_capacity_it_never_idles_and_what_it_accepts_is_in_time, 1, CALLERS + 1);
     tcase_add_loop_test(tests, one_stall_refuses_nobody, 0, 3);
+    tcase_add_test(tests, small_job_is_not_refused_for_a_bulk_job_that_it_would_overtake);
+    tcase_add_test(tests, pace_of_small_batches_does_not_overstate_a_large_one);
     tcase_add_test(tests, request_without_a_deadline_is_never_too_late);
 }

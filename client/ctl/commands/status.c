@@ -8,6 +8,7 @@
 #include "client/ctl/table.h"
 #include "common/arena.h"
 #include "common/clock.h"
+#include "common/util.h"
 
 #define DEFAULT_INTERVAL_NS (500 * PD_MILLISECOND)
 
@@ -125,14 +126,20 @@ static int compare_name(const void *name, const void *model)
     return strcmp(name, ((const pd_model_status *)model)->name);
 }
 
-/* NULL for a model that came during the interval. */
-static const pd_model_status *find_model(const baseline *start, const char *name)
+/* NULL for a model that came, or came back, during the interval. */
+static const pd_model_status *find_model(const baseline *start, const pd_model_status *now)
 {
     static const pd_model_status nothing;
 
     if (!start->taken_ns)
         return &nothing;
-    return bsearch(name, start->status.models, start->status.model_count, sizeof nothing, compare_name);
+
+    const pd_model_status *then =
+        bsearch(now->name, start->status.models, start->status.model_count, sizeof nothing, compare_name);
+    return then && then->requests <= now->requests && then->errors <= now->errors && then->rows <= now->rows &&
+                   then->batches <= now->batches
+               ? then
+               : NULL;
 }
 
 /* ---- The report ---- */
@@ -141,7 +148,7 @@ static uint64_t gain(const pd_bucket *bucket, const pd_times *before)
 {
     for (size_t i = 0; i < before->count; i++)
         if (before->buckets[i].high_ns == bucket->high_ns)
-            return bucket->count - before->buckets[i].count;
+            return bucket->count - PD_MIN(before->buckets[i].count, bucket->count);
     return bucket->count;
 }
 
@@ -191,7 +198,7 @@ static void describe_change(json_object *model, const pd_model_status *before, c
 static void describe_models(json_object *list, const baseline *start, const pd_status *status, double seconds)
 {
     for (const pd_model_status *after = status->models; after < status->models + status->model_count; after++) {
-        const pd_model_status *before = find_model(start, after->name);
+        const pd_model_status *before = find_model(start, after);
         json_object *model = pd_append_object(list);
 
         describe_totals(model, after);
