@@ -253,7 +253,7 @@ void pd_worker_configure(pd_worker *worker, const pd_settings *settings)
     pd_waiter_init(&worker->waiter, (pd_wait_mode)settings->wait);
     worker->waiter.may_move = settings->cpus.count == 0 || worker->http;
     if (worker->http)
-        pd_http_set_sequence_idle(worker->http, settings->sequence_idle_ms * PD_MILLISECOND);
+        pd_http_configure(worker->http, settings->sequence_idle_ms * PD_MILLISECOND);
 }
 
 static void stop_parts(pd_worker *worker)

@@ -5,7 +5,7 @@
 #include "http/elements.h"
 
 /* Each takes some tens of microseconds. */
-enum { ELEMENTS_PER_SLICE = 512, BYTES_PER_ELEMENT = 512 };
+enum { ELEMENTS_PER_SLICE = 512, BINARY_PER_TEXT = 128 };
 
 /* An output's elements. The response has those in JSON first, and then the binary ones. */
 struct pd_answer_part {
@@ -30,7 +30,6 @@ static void list_outputs(offer *outputs, const pd_form *form, const Pd__Wire__Pr
     const pd_signature *signature = pd_network_signature(form->station->variant->network);
     const pd_route *routes = form->routes + signature->input_count;
 
-    outputs->count = 0;
     outputs->tensors = prediction->outputs;
     for (size_t i = 0; i < signature->output_count; i++) {
         if (!routes[i].is_state) {
@@ -93,7 +92,7 @@ static bool put_outputs(pd_answer *answer, const pd_question *question, const of
 static bool put_outline(pd_answer *answer, const pd_question *question, const pd_form *form,
                         const Pd__Wire__Prediction *prediction, pd_arena *arena, pd_error *err)
 {
-    offer outputs;
+    offer outputs = {0};
 
     list_outputs(&outputs, form, prediction);
     answer->part_count = question->output_count > 0 ? question->output_count : outputs.count;
@@ -151,7 +150,7 @@ static void write_outline_up_to(pd_answer *answer, size_t place, pd_http_buffer 
 static size_t write_part(pd_answer *answer, const pd_answer_part *part, const uint8_t *outputs, size_t budget,
                          pd_http_buffer *body)
 {
-    const size_t size = pd_dtype_size(part->dtype), weight = part->is_binary ? BYTES_PER_ELEMENT / size : 1;
+    const size_t size = pd_dtype_size(part->dtype), weight = part->is_binary ? BINARY_PER_TEXT : 1;
     const size_t first = answer->done_of_part, count = PD_MIN(part->count - first, budget * weight);
 
     if (part->is_binary) {

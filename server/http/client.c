@@ -48,8 +48,7 @@ static void on_flush(pd_connection *connection)
         client->stage = PD_HTTP_WORKING;
         MHD_resume_connection(client->connection);
     }
-    if (!client->connection && !client->is_watched && !client->is_lingering &&
-        pd_http_session_is_still(&client->session))
+    if (client->fd < 0 && !client->is_watched && pd_http_session_is_still(&client->session))
         free_client(client);
 }
 
@@ -65,7 +64,8 @@ static void on_lingered(void *context)
 {
     pd_http_client *client = context;
 
-    client->is_lingering = false;
+    client->fd = -1;
+    pd_http_client_trust(client);
     pd_http_session_nudge(&client->session);
 }
 
@@ -76,10 +76,11 @@ static void note_closed(pd_http_client *client)
 
     client->connection = NULL;
     client->session.caller.is_gone = true;
-    pd_http_client_trust(client);
     if (client->is_watched)
         uv_close((uv_handle_t *)&client->hang_up, on_unwatched);
-    client->is_lingering = client->may_still_send && pd_linger(poller->loop, client->fd, on_lingered, client);
+    client->fd = client->may_still_send ? pd_linger(poller->loop, client->fd, on_lingered, client) : -1;
+    if (client->fd < 0)
+        pd_http_client_trust(client);
     poller->loop_due_ns = 0;
     pd_http_session_nudge(&client->session);
 }
@@ -96,16 +97,37 @@ static void on_hang_up(uv_poll_t *poll, int status, int events)
     pd_http_check_clients_later(client->http);
 }
 
-static void note_opened(pd_http_client *client, struct MHD_Connection *connection)
+static void take_in(pd_http_client *client)
 {
-    pd_poller *poller = client->session.api->poller;
+    DL_DELETE(client->http->arrivals, client);
+    DL_APPEND(client->http->clients, client);
+}
 
+void pd_http_forget_arrivals(pd_http *http)
+{
+    while (http->arrivals) {
+        http->arrivals->fd = -1;
+        pd_http_session_nudge(&http->arrivals->session);
+        take_in(http->arrivals);
+    }
+}
+
+static pd_http_client *note_opened(pd_http *http, struct MHD_Connection *connection)
+{
+    const int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    pd_poller *poller = http->api->poller;
+    pd_http_client *client = http->arrivals;
+
+    while (client->fd != fd)
+        client = client->next;
+    take_in(client);
     client->connection = connection;
     client->is_watched = uv_poll_init(poller->loop, &client->hang_up, client->fd) == 0;
     if (client->is_watched)
         uv_poll_start(&client->hang_up, UV_DISCONNECT, on_hang_up);
     poller->loop_due_ns = 0;
     pd_http_client_distrust(client);
+    return client;
 }
 
 void pd_http_client_notify(void *context, struct MHD_Connection *connection, void **socket_context,
@@ -114,12 +136,10 @@ void pd_http_client_notify(void *context, struct MHD_Connection *connection, voi
     pd_http *http = context;
 
     http->found_work = true;
-    if (event == MHD_CONNECTION_NOTIFY_STARTED) {
-        *socket_context = http->clients->prev; /* the last to be added */
-        note_opened(*socket_context, connection);
-    } else {
+    if (event == MHD_CONNECTION_NOTIFY_STARTED)
+        *socket_context = note_opened(http, connection);
+    else
         note_closed(*socket_context);
-    }
 }
 
 pd_session *pd_http_session_make(int fd, const pd_peer *peer)
@@ -142,10 +162,10 @@ void pd_http_attach(pd_http *http, pd_session *session)
     pd_http_session_init(session, http->api, on_flush);
     client->http = http;
     client->response.body.pool = http->api->poller->pool;
-    DL_APPEND(http->clients, client);
+    DL_APPEND(http->arrivals, client);
     http->client_count++;
     if (MHD_add_connection(http->daemon, client->fd, &unused, sizeof unused) == MHD_NO) /* it closes the socket */
-        pd_http_session_nudge(session);
+        client->fd = -1;
 }
 
 void pd_http_refuse(int fd, const pd_error *reason)

@@ -20,6 +20,7 @@ struct pd_http {
     unsigned streak; /* of turns that found work, with no sleep between */
 
     pd_http_client *clients;
+    pd_http_client *arrivals;  /* not yet among them: libmicrohttpd 1.0 takes up a connection only when it next runs */
     pd_http_client *strangers; /* those that have yet to show a token, earliest first */
     size_t client_count, stranger_count;
     uv_timer_t check_timer;
@@ -37,10 +38,11 @@ typedef enum {
 struct pd_http_client {
     pd_session session;
     pd_http *http;
-    int fd;
+    int fd;                            /* lasts a little longer than the connection if it lingers; then -1 */
     struct MHD_Connection *connection; /* NULL once it has closed */
     pd_http_stage stage;
-    uint64_t connected_ns, working_since_ns;
+    uint64_t stranger_since_ns;
+    uint64_t staged_ns; /* when its work, or its response, began */
 
     size_t received; /* of the body */
     pd_inference *inference;
@@ -49,13 +51,16 @@ struct pd_http_client {
     bool may_still_send; /* the rest of a body that was refused */
 
     uv_poll_t hang_up;
-    bool is_watched, has_hung_up, is_lingering, is_stranger;
+    bool is_watched, has_hung_up, is_stranger;
     pd_http_client *prev, *next, *prev_stranger, *next_stranger;
 };
 
 /* An MHD_NotifyConnectionCallback. */
 void pd_http_client_notify(void *context, struct MHD_Connection *connection, void **socket_context,
                            enum MHD_ConnectionNotificationCode event);
+
+/* After libmicrohttpd has run: it has closed the sockets of those that are left. */
+void pd_http_forget_arrivals(pd_http *http);
 
 static inline bool pd_http_client_waits(const pd_http_client *client)
 {

@@ -22,6 +22,7 @@ static enum MHD_Result respond(pd_http_client *client)
 {
     count_failure(client);
     client->stage = PD_HTTP_SENDING;
+    client->staged_ns = api_of(client)->poller->now_ns;
     return pd_http_response_queue(&client->response, client->connection,
                                   client->is_last_request || api_of(client)->runner->is_draining);
 }
@@ -49,6 +50,7 @@ static enum MHD_Result begin(pd_http_client *client, const char *method, const c
     client->stage = PD_HTTP_RECEIVING;
     client->received = 0;
     client->is_last_request = !head.is_authorized;
+    client->session.token = head.token;
     if (head.is_authorized)
         pd_http_client_trust(client);
     pd_http_check_clients_later(client->http);
@@ -88,8 +90,8 @@ static enum MHD_Result work(pd_http_client *client)
         return respond(client);
     if (client->stage == PD_HTTP_RECEIVING) {
         client->stage = PD_HTTP_WORKING;
-        client->working_since_ns = now_ns;
-    } else if (pd_http_client_waits(client) && now_ns - client->working_since_ns > SUSPEND_AFTER_NS) {
+        client->staged_ns = now_ns;
+    } else if (pd_http_client_waits(client) && now_ns - client->staged_ns > SUSPEND_AFTER_NS) {
         client->stage = PD_HTTP_SUSPENDED;
         MHD_suspend_connection(client->connection);
     }

@@ -71,16 +71,21 @@ static bool check_site(const char *host, const char *origin, pd_http_response *r
     return true;
 }
 
-static bool has_token(const char *authorization, const pd_access *access)
+static pd_digest token_in(const char *authorization)
 {
     static const char scheme[] = "Bearer ";
 
     if (!authorization || strncasecmp(authorization, scheme, strlen(scheme)) != 0)
-        return false;
+        return (pd_digest){0};
 
     const char *token = authorization + strlen(scheme);
     token += strspn(token, SPACE);
-    return pd_access_check_token(access, (pd_span){(const uint8_t *)token, strcspn(token, SPACE)}) >= PD_MAY_PREDICT;
+    return pd_digest_of((pd_span){(const uint8_t *)token, strcspn(token, SPACE)});
+}
+
+bool pd_http_token_counts(const pd_access *access, const pd_digest *token)
+{
+    return pd_access_rights(access, &(pd_peer){PD_HTTP}, token) >= PD_MAY_PREDICT;
 }
 
 static bool check_access(pd_http_head *head, const fields *found, const pd_access *access, bool is_open,
@@ -91,7 +96,8 @@ static bool check_access(pd_http_head *head, const fields *found, const pd_acces
 
     if (!pd_access_needs_token(access))
         return head->is_authorized = check_site(found->values[HOST], found->values[ORIGIN], response);
-    head->is_authorized = has_token(authorization, access);
+    head->token = token_in(authorization);
+    head->is_authorized = pd_http_token_counts(access, &head->token);
     return head->is_authorized || is_open ||
            REFUSE(response, MHD_HTTP_UNAUTHORIZED, PD_DENIED, "%s; send the header \"Authorization: Bearer TOKEN\"",
                   authorization ? "the token is wrong" : "the daemon needs a token");

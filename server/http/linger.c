@@ -45,21 +45,21 @@ static void discard(uv_poll_t *poll, int status, int events)
         finish(&self->timer);
 }
 
-bool pd_linger(uv_loop_t *loop, int fd, void (*on_done)(void *context), void *context)
+int pd_linger(uv_loop_t *loop, int fd, void (*on_done)(void *context), void *context)
 {
     lingerer *self = malloc(sizeof *self);
 
     if (!self)
-        return false;
+        return -1;
     *self = (lingerer){fcntl(fd, F_DUPFD_CLOEXEC, 0), .on_done = on_done, .context = context};
     if (self->fd < 0 || uv_poll_init(loop, &self->poll, self->fd) != 0) {
         if (self->fd >= 0)
             close(self->fd);
         free(self);
-        return false;
+        return -1;
     }
     uv_poll_start(&self->poll, UV_READABLE, discard);
     uv_timer_init(loop, &self->timer);
     uv_timer_start(&self->timer, finish, LINGER_MS, 0);
-    return true;
+    return self->fd;
 }

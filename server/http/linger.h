@@ -3,10 +3,10 @@
 #ifndef PD_HTTP_LINGER_H
 #define PD_HTTP_LINGER_H
 
-#include <stdbool.h>
 #include <uv.h>
 
-/* Takes a descriptor of its own for the socket. After true, on_done() is called later. */
-bool pd_linger(uv_loop_t *loop, int fd, void (*on_done)(void *context), void *context);
+/* Returns a descriptor of its own for the socket, which lasts until on_done(), or else -1. Shutting it down ends the
+ * wait. */
+int pd_linger(uv_loop_t *loop, int fd, void (*on_done)(void *context), void *context);
 
 #endif

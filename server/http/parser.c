@@ -73,8 +73,8 @@ static bool write_outline(const pd_http_body *body, pd_http_buffer *text, size_t
     pd_put_bytes(text, "   ", at);
     for (size_t i = 0; i < outline->list_count; at = outline->lists[i++].end) {
         pd_put_bytes(text, body->bytes.data + at, outline->lists[i].start - at);
-        pd_put_number(text, "\"", (int64_t)i);
-        pd_put(text, "\"");
+        pd_put_number(text, "[null,", (int64_t)i);
+        pd_put(text, "]");
         ends[i] = text->size;
     }
     pd_put_bytes(text, body->bytes.data + at, size - at);
@@ -135,10 +135,11 @@ json_object *pd_http_parse(pd_http_parser *parser, const pd_http_body *body, pd_
 
 const pd_extent *pd_http_take_list(const pd_outline *outline, json_object *value, size_t *next)
 {
-    if (!json_object_is_type(value, json_type_string))
+    if (!json_object_is_type(value, json_type_array) || json_object_array_length(value) != 2 ||
+        json_object_array_get_idx(value, 0))
         return NULL;
 
-    const size_t index = strtoul(json_object_get_string(value), NULL, 10);
+    const size_t index = json_object_get_uint64(json_object_array_get_idx(value, 1));
     if (index < *next || index >= outline->list_count)
         return NULL;
     *next = index + 1;

@@ -14,7 +14,7 @@ pd_http_parser *pd_http_parser_make(void);
 /* Accepts NULL. */
 void pd_http_parser_free(pd_http_parser *parser);
 
-/* An object in which a string stands for each list. The caller must not change it, and puts it when done. */
+/* An object in which [null, N] stands for each list. The caller must not change it, and puts it when done. */
 json_object *pd_http_parse(pd_http_parser *parser, const pd_http_body *body, pd_error *err);
 
 /* The list that `value` stands for, or NULL. `next` starts at 0, and keeps a list from being taken twice. */

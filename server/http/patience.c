@@ -16,7 +16,7 @@ void pd_http_client_distrust(pd_http_client *client)
 {
     pd_http *http = client->http;
 
-    client->connected_ns = pd_now_ns();
+    client->stranger_since_ns = pd_now_ns();
     client->is_stranger = pd_access_needs_token(&http->api->access);
     if (client->is_stranger) {
         DL_APPEND2(http->strangers, client, prev_stranger, next_stranger);
@@ -32,6 +32,18 @@ void pd_http_client_trust(pd_http_client *client)
     client->is_stranger = false;
     DL_DELETE2(client->http->strangers, client, prev_stranger, next_stranger);
     client->http->stranger_count--;
+}
+
+void pd_http_distrust_revoked(pd_http *http)
+{
+    pd_http_client *client;
+
+    DL_FOREACH (http->clients, client)
+        if (!pd_access_needs_token(&http->api->access))
+            pd_http_client_trust(client);
+        else if (client->connection && !client->is_stranger &&
+                 !pd_http_token_counts(&http->api->access, &client->session.token))
+            pd_http_client_distrust(client);
 }
 
 /* libmicrohttpd then finds the socket dead, and closes it. */
@@ -50,18 +62,22 @@ static void drop(pd_http_client *client, pd_code cause, const char *reason)
 
 void pd_http_limit_strangers(pd_http *http)
 {
-    while (http->stranger_count > STRANGERS_MAX)
+    const size_t half = pd_divide_up(pd_counter_read(&http->api->daemon->max_connections), 2);
+
+    while (http->stranger_count > PD_MIN(half, (size_t)STRANGERS_MAX))
         drop(http->strangers, PD_OVERLOADED, "had yet to show a token when too many others came");
 }
 
-/* The kernel knows, which spares us a note at each read and write. */
-static uint64_t silence_ns(const pd_http_client *client)
+/* The kernel knows, which spares us a note at each read and write. The time that we took to answer does not count. */
+static uint64_t silence_ns(const pd_http_client *client, uint64_t now_ns)
 {
     struct tcp_info info = {0};
     socklen_t size = sizeof info;
 
     getsockopt(client->fd, IPPROTO_TCP, TCP_INFO, &info, &size);
-    return PD_MIN(info.tcpi_last_data_recv, info.tcpi_last_data_sent) * PD_MILLISECOND;
+
+    const uint64_t silent_ms = PD_MIN(info.tcpi_last_data_recv, info.tcpi_last_data_sent);
+    return PD_MIN(silent_ms * PD_MILLISECOND, now_ns - client->staged_ns);
 }
 
 static bool has_unread_bytes(const pd_http_client *client)
@@ -76,12 +92,13 @@ static bool check(pd_http_client *client, uint64_t now_ns)
     const bool is_idle = client->stage == PD_HTTP_IDLE, is_receiving = client->stage == PD_HTTP_RECEIVING;
     const bool is_stopping = api->runner->is_draining && now_ns - client->http->draining_since_ns >= GRACE_NS;
 
-    if (client->is_stranger && now_ns - client->connected_ns >= api->access.timeout_ns)
+    if (client->is_stranger && now_ns - client->stranger_since_ns >= api->access.timeout_ns)
         drop(client, PD_DENIED, "showed no token within auth_timeout_ms");
-    else if ((is_receiving || client->stage == PD_HTTP_SENDING) && silence_ns(client) >= api->poller->limits.stall_ns)
+    else if ((is_receiving || client->stage == PD_HTTP_SENDING) &&
+             silence_ns(client, now_ns) >= api->poller->limits.stall_ns)
         drop(client, PD_TIMED_OUT, is_receiving ? "stopped in the middle of a request" : "does not read its response");
     else if (((client->has_hung_up && (is_idle || is_receiving)) ||
-              (is_stopping && is_idle && silence_ns(client) >= GRACE_NS)) &&
+              (is_stopping && is_idle && silence_ns(client, now_ns) >= GRACE_NS)) &&
              !has_unread_bytes(client))
         hang_up(client);
     return !is_idle || client->is_stranger || client->has_hung_up || api->runner->is_draining;

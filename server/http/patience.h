@@ -9,6 +9,9 @@
 void pd_http_client_distrust(pd_http_client *client);
 void pd_http_client_trust(pd_http_client *client);
 
+/* Makes strangers of those whose last token no longer counts. */
+void pd_http_distrust_revoked(pd_http *http);
+
 /* Drops the earliest of too many strangers. Call it just after reading, when those with a token have shown it. */
 void pd_http_limit_strangers(pd_http *http);
 

@@ -12,9 +12,10 @@ enum { EPISODE = 1 };
 struct pd_sequence {
     pd_session session;
     pd_sequences *sequences;
-    uint64_t step_count;     /* that succeeded since it started; 0 if it is not open */
-    pd_sequence_step *steps; /* the first is under way */
-    uint64_t rests_since_ns; /* 0 unless it is among the resting */
+    pd_episode_record *former; /* set aside while a new start is tried */
+    uint64_t step_count;       /* that succeeded since it started; 0 if it is not open */
+    pd_sequence_step *steps;   /* the first is under way */
+    uint64_t rests_since_ns;   /* 0 unless it is among the resting */
     pd_sequence *prev, *next;
     UT_hash_handle hh;
     char key[];
@@ -73,11 +74,26 @@ static void rest(pd_sequence *sequence)
 
 /* ---- Steps ---- */
 
+/* Keeps the episode that a start has begun or, if it failed, the one before. */
+static void settle_start(pd_sequence *sequence, bool has_succeeded)
+{
+    pd_session *session = &sequence->session;
+
+    pd_episodes_free(
+        &(pd_session){.api = session->api, .episodes = has_succeeded ? sequence->former : session->episodes});
+    if (has_succeeded)
+        sequence->step_count = 0;
+    else
+        session->episodes = sequence->former;
+}
+
 static void finish_step(pd_sequence *sequence, const pd_error *failure)
 {
     pd_sequence_step *step = sequence->steps;
 
     DL_DELETE(sequence->steps, step);
+    if (step->mark->is_start)
+        settle_start(sequence, !failure);
     if (!failure)
         sequence->step_count = step->mark->is_end ? 0 : sequence->step_count + 1;
     step->call->on_done(step->call, failure);
@@ -96,13 +112,13 @@ static void send_next_step(pd_sequence *sequence)
         return;
 
     pd_frame *frame = &sequence->steps->call->request.frame;
-    if (sequence->steps->mark->is_start) {
-        pd_episodes_free(&sequence->session);
-        sequence->step_count = 0;
-    }
     frame->episode = EPISODE;
-    frame->step = sequence->step_count + 1;
-    frame->begin = sequence->step_count == 0;
+    frame->begin = sequence->steps->mark->is_start;
+    frame->step = frame->begin ? 1 : sequence->step_count + 1;
+    if (frame->begin) {
+        sequence->former = sequence->session.episodes;
+        sequence->session.episodes = NULL;
+    }
     pd_http_call_send(sequence->steps->call, &sequence->session);
 }
 

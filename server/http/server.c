@@ -59,9 +59,10 @@ pd_http *pd_http_start(pd_api *api, pd_http_release_fn *release, void *context, 
     return http;
 }
 
-void pd_http_set_sequence_idle(pd_http *http, uint64_t limit_ns)
+void pd_http_configure(pd_http *http, uint64_t sequence_idle_ns)
 {
-    pd_sequences_set_idle_limit(&http->sequences, limit_ns);
+    pd_sequences_set_idle_limit(&http->sequences, sequence_idle_ns);
+    pd_http_distrust_revoked(http);
 }
 
 bool pd_http_poll(pd_http *http)
@@ -70,6 +71,7 @@ bool pd_http_poll(pd_http *http)
 
     http->found_work = false;
     MHD_run(http->daemon);
+    pd_http_forget_arrivals(http);
     pd_http_limit_strangers(http);
     if (http->found_work && ++http->streak == STREAK_TO_UNWATCH)
         uv_poll_stop(&http->events);

@@ -15,7 +15,8 @@ typedef void pd_http_release_fn(void *context);
 /* The caller owns the result. It takes its limits and tokens from `api`, as they are at each request. */
 pd_http *pd_http_start(pd_api *api, pd_http_release_fn *release, void *context, pd_error *err);
 
-void pd_http_set_sequence_idle(pd_http *http, uint64_t limit_ns);
+/* At the start, and whenever the tokens may have changed. */
+void pd_http_configure(pd_http *http, uint64_t sequence_idle_ns);
 
 /* Takes over the socket, even when it fails. The result is only for pd_http_attach(). From any thread. */
 pd_session *pd_http_session_make(int fd, const pd_peer *peer);

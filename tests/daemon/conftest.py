@@ -42,17 +42,7 @@ def zoo(tmp_path_factory):
     models.save(
         folder / "noise.onnx", [node("RandomNormalLike", ["x"], ["y"])], [port("x", ["N", 2])], [port("y", ["N", 2])]
     )
-    models.save(
-        folder / "adder.onnx",
-        [
-            node("Gather", ["table", "index"], ["value"]),
-            node("Add", ["total", "value"], ["next_total"]),
-            node("Identity", ["next_total"], ["sum"]),
-        ],
-        [port("total", ["N"]), port("index", ["N"], np.int64)],
-        [port("next_total", ["N"]), port("sum", ["N"])],
-        table=np.arange(10, dtype=np.float32),
-    )
+    models.adder(folder / "adder.onnx")
     return types.SimpleNamespace(
         tiny=models.mlp(folder / "tiny.onnx", (4, 16, 2)),
         wide=models.mlp(folder / "wide.onnx", (8, 700, 700, 3)),

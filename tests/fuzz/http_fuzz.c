@@ -158,7 +158,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     rig_start();
     exchange_count = 0;
     require((http = pd_http_start(rig_api(0), ignore_release, NULL, &err)));
-    pd_http_set_sequence_idle(http, STALL_SECONDS * PD_SECOND);
+    pd_http_configure(http, STALL_SECONDS * PD_SECOND);
     settle();
     while (exchange_count < REQUESTS_MAX && script.size > 0) {
         exchange *next = &exchanges[exchange_count++];

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import resource
 import select
 import signal
 import socket
@@ -78,15 +77,30 @@ def test_stranger_that_trickles_its_headers_is_dropped(guarded):
     assert "showed no token within auth_timeout_ms" in daemon.log()
 
 
-def test_crowd_of_strangers_loses_its_earliest_and_keeps_nobody_out(guarded):
-    daemon = guarded("--auth-timeout-ms=1000000")
-    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+@pytest.mark.parametrize("are_refused", [False, True])
+def test_crowd_of_strangers_loses_its_earliest_and_keeps_nobody_out(guarded, are_refused):
+    daemon = guarded("--auth-timeout-ms=1000000", "--max-connections=40")
     with contextlib.ExitStack() as stack:
-        known = stack.enter_context(Web(daemon.http))
-        assert known.get("/v2", BEARER).status == 200
-        strangers = [stack.enter_context(Web(daemon.http)) for _ in range(1025)]
-        assert strangers[0].is_closed()
-        assert known.get("/v2", BEARER).status == strangers[1].get("/v2", BEARER).status == 200
+        known, before = stack.enter_context(Web(daemon.http)), descriptors(daemon)
+        for _ in range(60):
+            stranger = stack.enter_context(Web(daemon.http))
+            assert not are_refused or stranger.exchange(message(INFER, headers={"Content-Length": 1})).error(401)
+            assert known.get("/v2", BEARER).status == 200
+            eventually(lambda: descriptors(daemon) <= before + 22)
+        assert "too many others came" in daemon.log()
+        assert once(daemon, inference("FP32", X, headers=BEARER)).status == 200
+
+
+def test_reload_drops_the_connections_of_a_revoked_token(guarded, tmp_path):
+    other = {"Authorization": f"Bearer {TOKEN[::-1]}"}
+    (tmp_path / "token").write_text(f"{TOKEN}\n{TOKEN[::-1]}\n")
+    daemon = guarded("--auth-timeout-ms=1000")
+    with Web(daemon.http) as kept, Web(daemon.http) as revoked:
+        assert kept.get("/v2", BEARER).status == revoked.get("/v2", other).status == 200
+        (tmp_path / "token").write_text(TOKEN)
+        daemon.process.send_signal(signal.SIGHUP)
+        assert revoked.is_closed()
+        assert kept.get("/v2", BEARER).status == 200
 
 
 @pytest.mark.parametrize(

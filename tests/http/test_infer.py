@@ -166,7 +166,10 @@ def test_mask_rules_actions_out(web):
         ({"inputs": [GOOD | {"shape": [1] * 9}]}, "the limit is 8"),
         ({"inputs": [GOOD | {"shape": None}]}, 'no "shape"'),
         ({"inputs": [GOOD | {"datatype": "BYTES"}]}, "expected one of FP32"),
-        ({"inputs": [GOOD | {"data": "0"}]}, 'a list as its "data"'),
+        (
+            {"inputs": [GOOD | {"data": "0"}], "outputs": [{"name": "action", "data": [1, 2, 3, 4]}]},
+            'a list as its "data"',
+        ),
         ({"inputs": [GOOD | {"parameters": {"binary_data_size": 16}}]}, "both"),
         ({"inputs": [GOOD], "outputs": [{"name": "value"}]}, 'no output is named "value"; the outputs are "action"'),
         ({"inputs": [GOOD], "outputs": [{"name": "action"}] * 2}, "twice"),

@@ -36,7 +36,9 @@ def test_sequence_is_open_from_its_start_to_its_end(web):
 
 
 @pytest.mark.parametrize(
-    "bad", [step(2, 10, end=True), step(2, 1, outputs=[{"name": "next_total"}])], ids=["in", "out"]
+    "bad",
+    [step(2, 10, end=True), step(2, 10, start=True), step(2, 1, outputs=[{"name": "next_total"}])],
+    ids=["end", "start", "output"],
 )
 def test_failed_step_changes_nothing(web, bad):
     assert total(web, 2, 4, start=True) == 4

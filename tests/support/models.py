@@ -43,5 +43,21 @@ def mlp(path, widths=(4, 16, 2), seed=0):
     return reference
 
 
+def adder(path):
+    """Adds "index", from 0 to 9, to "total". Pair that with "next_total" to keep a running "sum"."""
+    node = helper.make_node
+    save(
+        path,
+        [
+            node("Gather", ["table", "index"], ["value"]),
+            node("Add", ["total", "value"], ["next_total"]),
+            node("Identity", ["next_total"], ["sum"]),
+        ],
+        [port("total", ["N"]), port("index", ["N"], np.int64)],
+        [port("next_total", ["N"]), port("sum", ["N"])],
+        table=np.arange(10, dtype=np.float32),
+    )
+
+
 def assert_close(got, want):
     np.testing.assert_allclose(got, want, rtol=0, atol=2e-5 * max(np.abs(want).max(initial=0), 1))

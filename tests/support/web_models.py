@@ -1,6 +1,5 @@
 """The models that HTTP is tested and fuzzed with."""
 
-import numpy as np
 from onnx import helper
 from support import models
 from support.models import port
@@ -20,15 +19,5 @@ def save_all(folder):
         [port("a", ["N", 2, 3]), port("b", ["N", 1, 1])],
         [port("minus", ["N", 2, 3]), port('is "more"', ["N", 2, 3], bool), port("sum", ["N", 2, 3])],
     )
-    models.save(
-        folder / "adder.onnx",
-        [
-            node("Gather", ["table", "index"], ["value"]),
-            node("Add", ["total", "value"], ["next_total"]),
-            node("Identity", ["next_total"], ["sum"]),
-        ],
-        [port("total", ["N"]), port("index", ["N"], np.int64)],
-        [port("next_total", ["N"]), port("sum", ["N"])],
-        table=np.arange(10, dtype=np.float32),
-    )
+    models.adder(folder / "adder.onnx")
     return models.mlp(folder / "tiny.onnx", (4, 16, 2))
