@@ -190,13 +190,14 @@ def test_clients_that_vanish_at_any_point_leave_nothing_behind(start, resets):
 
 def test_drain_answers_what_has_begun_and_closes_the_idle(start):
     daemon = start("--policy=fixed", "--window-us=10000000")
-    request = inference("FP32", X, headers={"Expect": "100-continue"})
+    head, blank, body = inference("FP32", X, headers={"Expect": "100-continue"}).partition(b"\r\n\r\n")
     with Web(daemon.http) as idle, Web(daemon.http) as waiting, Web(daemon.http) as late:
         assert idle.get("/v2/health/ready").status == 200
-        assert waiting.exchange(request).status == late.exchange(request[:-1]).status == 100
+        assert waiting.exchange(head + blank).status == late.exchange(head + blank).status == 100
+        waiting.send(body)
         daemon.process.send_signal(signal.SIGTERM)
         assert idle.is_closed()
-        for response in waiting.receive(), late.exchange(request[-1:]):
+        for response in waiting.receive(), late.exchange(body):
             assert (response.status, response.headers["Connection"]) == (200, "close")
     assert daemon.process.wait(60) == 0
 
@@ -205,7 +206,7 @@ def test_ready_is_false_while_draining(start):
     daemon = start()
     with Web(daemon.http) as idle, Web(daemon.http) as probe:
         assert idle.get("/v2").status == probe.get("/v2").status == 200
-        probe.send(b"GET /v2/health/ready HTTP/1.1\r\nPadding: ")
+        probe.send(b"GET /v2/health/ready HTTP/1.1\r\nHost: localhost\r\nPadding: ")
         daemon.process.send_signal(signal.SIGTERM)
         eventually(lambda: probe.send(b"a") or select.select([idle.socket], [], [], 0)[0])
         assert "stopping" in probe.exchange(b"\r\n\r\n").error(503)
