@@ -70,6 +70,14 @@ bool pd_port_from_wire(const Pd__Wire__Tensor *wire, pd_port *port, pd_error *er
     return read_type_and_shape(wire, &port->shape, err);
 }
 
+/* Callers test a failure's code against PD_OK, and index tables by it. */
+static pd_code code_of(const Pd__Wire__Error *error)
+{
+    bool is_known = protobuf_c_enum_descriptor_get_value(&pd__wire__code__descriptor, (int)error->code) != NULL;
+
+    return is_known && error->code != PD__WIRE__CODE__OK ? (pd_code)error->code : PD_PROTOCOL;
+}
+
 Pd__Wire__Reply *pd_reply_unpack(pd_span body, Pd__Wire__Reply__KindCase expected, pd_error *err)
 {
     Pd__Wire__Reply *reply = pd__wire__reply__unpack(NULL, body.size, body.data);
@@ -77,7 +85,7 @@ Pd__Wire__Reply *pd_reply_unpack(pd_span body, Pd__Wire__Reply__KindCase expecte
     if (reply && reply->kind_case == expected)
         return reply;
     if (reply && reply->kind_case == PD__WIRE__REPLY__KIND_ERROR)
-        pd_fail(err, (pd_code)reply->error->code, "%s", reply->error->message);
+        pd_fail(err, code_of(reply->error), "%s", reply->error->message);
     else
         pd_fail(err, PD_PROTOCOL, "the daemon's reply is malformed or of an unexpected kind");
     pd_reply_free(reply);

@@ -206,6 +206,10 @@ int rig_connect(size_t index, bool is_local)
 
 void rig_shed(size_t index, size_t count)
 {
+    pd_connection *connection;
+
+    DL_FOREACH (workers[index].poller.connections, connection)
+        pd_connection_usher_out(connection);
     pd_poller_begin_period(&workers[index].poller, pd_now_ns(), count);
 }
 

@@ -103,7 +103,7 @@ static volatile size_t sink;
 
 static bool succeeded(const void *result)
 {
-    require(result || (err.code != PD_OK && strlen(err.message) < sizeof err.message));
+    require(result || (err.code != PD_OK && err.code <= PD_BAD_EPISODE && strlen(err.message) < sizeof err.message));
     return result != NULL;
 }
 

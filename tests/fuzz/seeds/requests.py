@@ -51,6 +51,7 @@ scripts = {
     "deaf": flood + go * 8 + do(PASS_TIME, 2) + go + do(RECEIVE, 0, 1),
     "others": b"".join(do(OTHER, kind, SCALE, 0, 1) + plain + do(SETTLE) for kind in range(8)),
     "moved": step + do(SHED, 0) + do(SETTLE) + step + do(SHED, 1),
+    "ushered": do(RELOAD, FAN, 2) + flood + go + do(SHED, 0) + plain + go + do(PASS_TIME, 2),
     "gone": flood + step * 2 + go + do(RECONNECT, 0),
     "shut": plain + step + do(SEND) + do(SHUT),
     "drained": plain + step + go + do(DRAIN) + plain,

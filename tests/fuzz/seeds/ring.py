@@ -48,6 +48,7 @@ for carrier, greeting in greetings.items():
         "tickets": SUBMIT * 2 + COLLECT + reply(bytes(11), back=1, prediction=outputs) + predicted + COLLECT,
         "asking": LIST + described + STATUS + reply(status=status) + REFRESH + described + PUBLISH + described,
         "refused": PREDICT + reply(error={"code": "BAD_INPUT", "message": "no"}),
+        "odd-codes": PREDICT + reply(error={}) + PREDICT + reply(error={"code": 99}),
         "lost": PREDICT + bytes([SAY_ANYTHING]) + string(farewell) + bytes([HANG_UP]) + greeting[1:] + described,
     }
     seeds |= {f"{name}-{carrier}": REPLIES + greeting + described + rest for name, rest in conversations.items()}
