@@ -196,6 +196,15 @@ static bool define_output(pd_node *node, size_t output, const pd_value *from_bod
     return pd_output(node, output, from_body->dtype, &shape);
 }
 
+/* A loop that a request's data ends may take any time, and a run that seems brief is given no pauses. */
+static uint64_t loop_ns(uint64_t body_ns, int64_t trips)
+{
+    const double likely_trips = 100, never_brief_ns = 50e3, longest_ns = 1e15;
+    const double ns = (double)body_ns * (trips < 0 ? likely_trips : (double)trips);
+
+    return (uint64_t)PD_MIN(trips < 0 ? PD_MAX(ns, never_brief_ns) : ns, longest_ns);
+}
+
 static bool define_step(pd_node *node, const loop_form *form)
 {
     size_t input_count = form->body->inputs.count;
@@ -220,7 +229,7 @@ static bool define_step(pd_node *node, const loop_form *form)
                          (long long)params->stacked_trips, params->loop_limit);
     params->is_checked = node->inputs[CONDITION];
     node->run = run_loop;
-    node->sample_ns *= (uint64_t)PD_MIN(params->stacked_trips < 0 ? 100 : params->stacked_trips, 1000000);
+    node->sample_ns = loop_ns(node->sample_ns, params->stacked_trips);
     for (size_t i = 0; i < node->output_count; i++)
         if (!define_output(node, i, outputs[1 + i], params))
             return false;
