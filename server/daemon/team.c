@@ -96,17 +96,18 @@ void pd_team_accept(void *context, int fd, const pd_peer *peer)
 {
     pd_team *team = context;
     const bool is_http = peer->carrier == PD_HTTP;
+    const size_t number = atomic_load(&team->references), most = team->facts.max_connections;
     pd_error err;
 
-    if (atomic_load(&team->references) > team->facts.max_connections) {
-        pd_fail(&err, PD_OVERLOADED, "it has %zu connections, which is max_connections", team->facts.max_connections);
+    if (number > most + (is_http ? PD_HTTP_SURPLUS_MAX : 0)) {
+        pd_fail(&err, PD_OVERLOADED, "it has %zu connections, which is max_connections", most);
         pd_log_limited(PD_LOG_WARNING, "turned away %s: %s", peer->name, err.message);
         pd_counter_add(&team->facts.turned_away, 1);
         (is_http ? pd_http_refuse : pd_session_refuse)(fd, &err);
         return;
     }
 
-    pd_session *session = (is_http ? pd_http_session_make : pd_session_make)(fd, peer);
+    pd_session *session = is_http ? pd_http_session_make(fd, peer, number > most) : pd_session_make(fd, peer);
     if (session) {
         atomic_fetch_add(&team->references, 1);
         pd_worker_hand_over(

@@ -142,7 +142,7 @@ void pd_http_client_notify(void *context, struct MHD_Connection *connection, voi
         note_closed(*socket_context);
 }
 
-pd_session *pd_http_session_make(int fd, const pd_peer *peer)
+pd_session *pd_http_session_make(int fd, const pd_peer *peer, bool is_surplus)
 {
     pd_http_client *client = malloc(sizeof *client);
 
@@ -150,7 +150,7 @@ pd_session *pd_http_session_make(int fd, const pd_peer *peer)
         pd_http_refuse(fd, &(pd_error){PD_SYSTEM, "out of memory"});
         return NULL;
     }
-    *client = (pd_http_client){.session.connection.peer = *peer, .fd = fd};
+    *client = (pd_http_client){.session.connection.peer = *peer, .fd = fd, .is_surplus = is_surplus};
     return &client->session;
 }
 

@@ -47,6 +47,7 @@ struct pd_http_client {
     size_t received; /* of the body */
     pd_inference *inference;
     pd_http_response response;
+    bool is_surplus; /* came past max_connections, so it stays a stranger */
     bool is_last_request;
     bool may_still_send; /* the rest of a body that was refused */
 

@@ -29,13 +29,16 @@ static enum MHD_Result respond(pd_http_client *client)
 
 static void route(pd_http_client *client, const char *method, const char *path, const pd_http_head *head)
 {
+    static const pd_error full = {PD_OVERLOADED, "the daemon has max_connections; try again later"};
     pd_http *http = client->http;
     const pd_inference_setup setup = {&client->session, &http->sequences, http->parser, &client->response};
     pd_http_target target = {api_of(client)};
     pd_error err;
 
-    if (pd_http_route(method, path, &target, &client->response) &&
-        !(client->inference = pd_inference_make(&setup, &target, head, &err)))
+    if (client->is_surplus && !pd_http_path_is_vital(path))
+        pd_http_response_fail(&client->response, 0, &full);
+    else if (pd_http_route(method, path, &target, &client->response) &&
+             !(client->inference = pd_inference_make(&setup, &target, head, &err)))
         pd_http_response_fail(&client->response, 0, &err);
 }
 
@@ -49,9 +52,9 @@ static enum MHD_Result begin(pd_http_client *client, const char *method, const c
 
     client->stage = PD_HTTP_RECEIVING;
     client->received = 0;
-    client->is_last_request = !head.is_authorized;
+    client->is_last_request = !head.is_authorized || client->is_surplus;
     client->session.token = head.token;
-    if (head.is_authorized)
+    if (!client->is_last_request)
         pd_http_client_trust(client);
     pd_http_check_clients_later(client->http);
     if (!ok) {

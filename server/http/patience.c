@@ -10,14 +10,14 @@
 /* When the daemon stops, a busy client's next request is on its way. It gets an answer, and not a closed connection. */
 #define GRACE_NS (200 * PD_MILLISECOND)
 
-enum { CHECK_MS = 100, STRANGERS_MAX = 1024 };
+enum { CHECK_MS = 100 };
 
 void pd_http_client_distrust(pd_http_client *client)
 {
     pd_http *http = client->http;
 
     client->stranger_since_ns = pd_now_ns();
-    client->is_stranger = pd_access_needs_token(&http->api->access);
+    client->is_stranger = pd_access_needs_token(&http->api->access) || client->is_surplus;
     if (client->is_stranger) {
         DL_APPEND2(http->strangers, client, prev_stranger, next_stranger);
         http->stranger_count++;
@@ -39,7 +39,7 @@ void pd_http_distrust_revoked(pd_http *http)
     pd_http_client *client;
 
     DL_FOREACH (http->clients, client)
-        if (!pd_access_needs_token(&http->api->access))
+        if (!pd_access_needs_token(&http->api->access) && !client->is_surplus)
             pd_http_client_trust(client);
         else if (client->connection && !client->is_stranger &&
                  !pd_http_token_counts(&http->api->access, &client->session.token))
@@ -62,9 +62,7 @@ static void drop(pd_http_client *client, pd_code cause, const char *reason)
 
 void pd_http_limit_strangers(pd_http *http)
 {
-    const size_t half = pd_divide_up(pd_counter_read(&http->api->daemon->max_connections), 2);
-
-    while (http->stranger_count > PD_MIN(half, (size_t)STRANGERS_MAX))
+    while (http->stranger_count > http->api->access.max_strangers)
         drop(http->strangers, PD_OVERLOADED, "had yet to show a token when too many others came");
 }
 
@@ -93,7 +91,8 @@ static bool check(pd_http_client *client, uint64_t now_ns)
     const bool is_stopping = api->runner->is_draining && now_ns - client->http->draining_since_ns >= GRACE_NS;
 
     if (client->is_stranger && now_ns - client->stranger_since_ns >= api->access.timeout_ns)
-        drop(client, PD_DENIED, "showed no token within auth_timeout_ms");
+        drop(client, PD_DENIED,
+             client->is_surplus ? "stayed too long past max_connections" : "showed no token within auth_timeout_ms");
     else if ((is_receiving || client->stage == PD_HTTP_SENDING) &&
              silence_ns(client, now_ns) >= api->poller->limits.stall_ns)
         drop(client, PD_TIMED_OUT, is_receiving ? "stopped in the middle of a request" : "does not read its response");

@@ -46,6 +46,11 @@ bool pd_http_path_is_open(const char *path)
     return strcmp(path, HEALTH "live") == 0 || strcmp(path, HEALTH "ready") == 0;
 }
 
+bool pd_http_path_is_vital(const char *path)
+{
+    return strcmp(path, HEALTH "live") == 0 || strcmp(path, "/metrics") == 0;
+}
+
 bool pd_http_check_version(const pd_desk *desk, uint64_t version, pd_error *err)
 {
     return version == 0 || version == desk->version->number ||

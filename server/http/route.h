@@ -14,6 +14,9 @@ typedef struct {
 /* Whether anyone may ask for it. */
 bool pd_http_path_is_open(const char *path);
 
+/* Whether it is answered even past max_connections. */
+bool pd_http_path_is_vital(const char *path);
+
 /* True for an inference, which the caller then makes. Otherwise the response is complete. */
 bool pd_http_route(const char *method, const char *path, pd_http_target *target, pd_http_response *response);
 

@@ -9,6 +9,9 @@
 
 typedef struct pd_http pd_http;
 
+/* Connections past max_connections that are let in for one request, so that a full daemon is seen to be alive. */
+enum { PD_HTTP_SURPLUS_MAX = 32 };
+
 /* A connection has ended. */
 typedef void pd_http_release_fn(void *context);
 
@@ -19,7 +22,7 @@ pd_http *pd_http_start(pd_api *api, pd_http_release_fn *release, void *context, 
 void pd_http_configure(pd_http *http, uint64_t sequence_idle_ns);
 
 /* Takes over the socket, even when it fails. The result is only for pd_http_attach(). From any thread. */
-pd_session *pd_http_session_make(int fd, const pd_peer *peer);
+pd_session *pd_http_session_make(int fd, const pd_peer *peer, bool is_surplus);
 
 void pd_http_attach(pd_http *http, pd_session *session);
 

@@ -156,11 +156,18 @@ def test_unfinished_bodies_share_one_budget_and_small_requests_still_pass(start)
         eventually(lambda: web.exchange(large(100_000)).status == 200)
 
 
-def test_connections_past_the_limit_are_told_so(start):
-    daemon = start("--max-connections=1")
-    with Web(daemon.http) as first, Web(daemon.http) as second:
+def test_full_daemon_is_alive_and_not_ready_and_says_why(start):
+    daemon = start("--max-connections=1", "--auth-timeout-ms=1000")
+    with Web(daemon.http) as first:
         assert first.get("/v2").status == 200
-        assert "max_connections" in second.receive().error(503)
+        for path in "/v2/health/live", "/metrics":
+            response = once(daemon, message(path, method="GET"))
+            assert (response.status, response.headers["Connection"]) == (200, "close")
+        for request in message("/v2/health/ready", method="GET"), large(5 * MIB):
+            assert "max_connections" in once(daemon, request).error(503)
+        with Web(daemon.http) as silent:
+            assert silent.is_closed()
+        assert first.get("/v2").status == 200
 
 
 def test_stalled_clients_hold_up_nobody_and_are_dropped(start):
