@@ -89,13 +89,22 @@ static void on_http_released(void *context)
     pd_team_release_connection(worker->team);
 }
 
+/* Its next requests would wait for those before anyway. They would overtake a publish, or a large job or two. */
+static bool is_pipelining(pd_connection *connection)
+{
+    const pd_caller *caller = &PD_CONTAINER(connection, pd_session, connection)->caller;
+    const pd_caller_lane *large = &caller->lanes[PD_LARGE];
+
+    return connection->owed > 1 && connection->owed == caller->outstanding && (large->in_line == 0 || large->held);
+}
+
 /* Returns how many are on their way out. */
 static size_t usher_out(pd_poller *poller, size_t most)
 {
     size_t leaving = 0;
 
     for (pd_connection *connection = poller->connections; connection && leaving < most; connection = connection->next)
-        leaving += pd_connection_usher_out(connection);
+        leaving += (connection->is_leaving || is_pipelining(connection)) && pd_connection_usher_out(connection);
     return leaving;
 }
 

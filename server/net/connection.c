@@ -16,7 +16,7 @@ enum { RECORDS_PER_TURN = 64, REPLIES_PER_SEND = 64, READS_TO_DRAIN = 256 };
 enum { OWED_MAX = 1024, REPLY_OVERHEAD = 512 };
 #define HELD_MAX (16 * PD_MIB)
 
-#define LEAVING_STILL_MAX_NS (200 * PD_MILLISECOND)
+#define LEAVING_BLOCKED_MAX_NS (200 * PD_MILLISECOND)
 
 #define STRANGER_FRAME_MAX (2 * PD_KIB)
 
@@ -394,7 +394,7 @@ static bool is_stalling(const pd_connection *connection)
 
 bool pd_connection_usher_out(pd_connection *connection)
 {
-    if (connection->state != PD_OPEN || connection->must_stay || (connection->owed < 2 && !connection->is_leaving))
+    if (connection->state != PD_OPEN || connection->must_stay)
         return false;
     connection->is_leaving = true;
     pd_poller_mark_dirty(connection->poller, connection);
@@ -402,10 +402,11 @@ bool pd_connection_usher_out(pd_connection *connection)
     return true;
 }
 
-/* It may be waiting for something long, or its client may read nothing until it has sent more. */
+/* Its client may read nothing until it has sent more. */
 static bool keeps_leaving(pd_connection *connection)
 {
-    if (connection->is_leaving && connection->poller->now_ns - connection->sent_ns > LEAVING_STILL_MAX_NS) {
+    if (connection->is_leaving && connection->is_blocked &&
+        connection->poller->now_ns - connection->sent_ns > LEAVING_BLOCKED_MAX_NS) {
         connection->is_leaving = false;
         connection->must_stay = true;
         pd_poller_mark_dirty(connection->poller, connection);

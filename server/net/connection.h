@@ -66,7 +66,7 @@ struct pd_connection {
     bool is_dirty;    /* waits for the poller's flush */
     bool is_attached; /* libuv has its handle */
     bool is_leaving;  /* it is not read, so that it falls idle and can move */
-    bool must_stay;   /* that was tried, and held its client up */
+    bool must_stay;   /* that was tried, and its client stopped reading */
     uint64_t active_ns, sent_ns;
     pd_connection *prev, *next, *prev_watched, *next_watched, *next_dirty;
 

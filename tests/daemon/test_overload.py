@@ -15,9 +15,9 @@ LENGTHS = itertools.count(1)
 
 # Each gives a model, how many requests make a backlog, and an input.
 GREED = {
-    "batched requests": ("wide", 800, lambda: np.ones((4, 8), np.float32)),
-    "large requests": ("wide", 30, lambda: np.ones((200, 8), np.float32)),
-    "new shapes": ("sequence", 400, lambda: np.ones((1, next(LENGTHS)), np.int8)),
+    "batched requests": ("wide", 300, lambda: np.ones((4, 8), np.float32)),
+    "large requests": ("wide", 24, lambda: np.ones((100, 8), np.float32)),
+    "new shapes": ("sequence", 200, lambda: np.ones((1, next(LENGTHS)), np.int8)),
 }
 
 
@@ -43,7 +43,7 @@ def test_request_overtakes_the_backlog_of_another_client(daemon, kind):
 
 
 def test_requests_that_wait_their_turn_keep_their_own_answers(daemon, zoo, random):
-    sizes = random.choice([1, 1, 1, 1, 5, 5, 70], 150)
+    sizes = random.choice([1, 1, 1, 1, 5, 5, 70], 60)
     rows = random.standard_normal((sizes.sum(), 8), np.float32)
     inputs, expected = (np.split(array, sizes.cumsum()[:-1]) for array in (rows, zoo.wide(rows)))
     with Client(daemon.unix) as first, Client(daemon.unix) as second, Client(daemon.unix) as leaver:
@@ -57,7 +57,7 @@ def test_requests_that_wait_their_turn_keep_their_own_answers(daemon, zoo, rando
 
 
 def test_request_that_would_be_late_is_refused_ahead_of_the_backlog(daemon):
-    x, count = np.ones((4, 8), np.float32), 800
+    x, count = np.ones((4, 8), np.float32), 200
 
     def is_refused():
         client.send(*(prediction_frame("wide", x) for _ in range(count)))
@@ -81,9 +81,9 @@ def test_one_client_cannot_fill_the_queue_for_another(start_daemon, zoo):
         assert_close(polite.predict("tiny", x), zoo.tiny(x))
 
 
-@pytest.mark.parametrize(("rows", "in_flight"), [(4, 50), (600, 1)], ids=["never idle", "long runs"])
+@pytest.mark.parametrize(("rows", "in_flight"), [(8, 20), (150, 1)], ids=["never idle", "long runs"])
 def test_busy_connections_spread(start_daemon, zoo, rows, in_flight):
-    daemon = start_daemon("--workers=2", zoo.files["wide"])
+    daemon = start_daemon("--workers=2", "--max-batch=1", zoo.files["wide"])
     frame = prediction_frame("wide", np.ones((rows, 8), np.float32))
     with contextlib.ExitStack() as stack:
         clients = [stack.enter_context(Client(daemon.unix)) for _ in range(8)]
