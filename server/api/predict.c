@@ -3,6 +3,7 @@
 #include "api/episode.h"
 #include "api/reply.h"
 #include "common/clock.h"
+#include "serve/compiling.h"
 
 #define ALWAYS_ADMITTED (16 * PD_KIB)
 #define SAMPLING_MAX (8 * PD_KIB)

@@ -1,2 +1,2 @@
-add_library(pd_serve STATIC backlog.c batcher.c desk.c job.c mailbox.c memory.c registry.c runner.c state.c stats.c task.c version.c)
+add_library(pd_serve STATIC backlog.c batcher.c compiling.c desk.c job.c mailbox.c memory.c registry.c runner.c state.c stats.c task.c version.c)
 target_link_libraries(pd_serve PUBLIC pd_agent pd_engine pd_wire_messages PkgConfig::libuv)

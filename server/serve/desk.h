@@ -1,7 +1,7 @@
 /* One worker's view of the models. A desk is one version of one model; each of
  * its stations is a plan, with the jobs that wait for it.
  *
- * Plans are compiled, and everything is freed, on libuv's thread pool.
+ * Everything is freed on libuv's thread pool.
  *
  * Threads: all of this belongs to one worker. */
 #ifndef PD_DESK_H
@@ -50,14 +50,6 @@ struct pd_station {
     uv_work_t disposal;
 };
 
-/* Someone who needs a variant or a plan that does not exist yet. Starts with its first two members set. */
-struct pd_plan_waiter {
-    /* Without a failure, look for the station again; it may take another wait. */
-    void (*resume)(pd_plan_waiter *waiter, const pd_error *failure);
-    pd_caller *caller;
-    pd_plan_waiter *prev, *next;
-};
-
 struct pd_desk {
     pd_desks *desks;
     pd_model_version *version;
@@ -94,10 +86,10 @@ pd_desk *pd_desks_find(pd_desks *desks, const char *name, pd_error *err);
 /* The station for requests of these shapes, and the samples in one; NULL if there is none yet. */
 pd_station *pd_desk_find_station(pd_desk *desk, const pd_variant *variant, const pd_shape shapes[], size_t *samples);
 
-/* These have a variant built, or a plan compiled, and resume the waiter later. Callers take turns. */
-bool pd_desk_await_variant(pd_desk *desk, pd_bytes sampling, pd_plan_waiter *waiter, pd_error *err);
-bool pd_desk_await_station(pd_desk *desk, const pd_variant *variant, const pd_shape shapes[], pd_plan_waiter *waiter,
-                           pd_error *err);
+/* Takes over the plan, and `station`, which is room from malloc(). */
+void pd_desk_adopt_plan(pd_desk *desk, pd_station *station, pd_variant_plan plan);
+
+void pd_desk_release(pd_desk *desk);
 
 /* False, with the reason, if the model's queue is full. The backlogs of others never fill it for a lone request. */
 bool pd_desk_has_room(const pd_desk *desk, const pd_caller *caller, pd_error *err);
