@@ -68,13 +68,6 @@ pd_rights pd_access_rights(const pd_access *access, const pd_peer *peer, const p
     return peer->is_local ? rights_of_user(access, peer->uid) : rights_of_token(access, token);
 }
 
-pd_rights pd_access_check_token(const pd_access *access, pd_span token)
-{
-    const pd_digest digest = pd_digest_of(token);
-
-    return rights_of_token(access, &digest);
-}
-
 bool pd_access_check_publisher(const pd_access *access, const pd_peer *peer, const pd_digest *token, pd_error *err)
 {
     if (pd_access_rights(access, peer, token) == PD_MAY_PUBLISH)

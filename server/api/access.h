@@ -49,9 +49,6 @@ pd_digest pd_digest_of(pd_span token);
 /* What a peer may do, given the token that it has shown. */
 pd_rights pd_access_rights(const pd_access *access, const pd_peer *peer, const pd_digest *token);
 
-/* The same for an HTTP request. */
-pd_rights pd_access_check_token(const pd_access *access, pd_span token);
-
 /* False, with what the peer lacks, unless it may publish. */
 bool pd_access_check_publisher(const pd_access *access, const pd_peer *peer, const pd_digest *token, pd_error *err);
 

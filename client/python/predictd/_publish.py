@@ -16,6 +16,7 @@ from predictd._errors import InputError, ModelError, SettingError, UnknownModelE
 from predictd._export import Export, Hints, Layout, Weights, explaining, import_file
 
 SENT_AS_IT_IS = 128 << 20  # a larger file might fit in a request only without its optimizer's state
+EXTERNAL_DATA_KEY = b"\x0a\x08location"  # as protobuf spells it
 
 
 class Published(NamedTuple):
@@ -32,6 +33,14 @@ def _is_sb3(source: object) -> bool:
     return is_instance(source, "stable_baselines3.common.base_class", "BaseAlgorithm") or is_instance(
         source, "stable_baselines3.common.policies", "BasePolicy"
     )
+
+
+def _read_whole(path: Path) -> bytes:
+    """The daemon imports whatever it gets. So only a model that has, or may have, other files is imported here."""
+    with suppress(OSError):
+        if path.stat().st_size < SENT_AS_IT_IS and EXTERNAL_DATA_KEY not in (file := path.read_bytes()):
+            return file
+    return import_file(path)
 
 
 class Publisher:
@@ -77,22 +86,13 @@ class Publisher:
             raise SettingError("publish() needs a model, weights or an agent")
         if hints.outputs is not None:
             raise SettingError("outputs= names those of a torch module; a file has names of its own")
-        if source == b"":
+        file = source if isinstance(source, bytes | None) else _read_whole(Path(source).expanduser().absolute())
+        if file == b"":
             raise ModelError("the model file is empty")
-        if isinstance(source, bytes | None):
-            published = self._send(source, Weights(tuple(initializers.items())), 0, agent)
-        else:
-            published = self._send_path(Path(source).expanduser().absolute(), agent)
-        if source is not None:
+        published = self._send(file, Weights(tuple(initializers.items())), 0, agent)
+        if file:
             self._layout = self._sb3_agent = None
         return published
-
-    def _send_path(self, path: Path, agent: Agent | None) -> Published:
-        """The daemon imports whatever it gets. So only a model that has, or may have, other files is imported here."""
-        if os.access(path, os.R_OK) and path.is_file() and path.stat().st_size < SENT_AS_IT_IS:
-            with suppress(ModelError):
-                return self._send(path.read_bytes(), Weights(()), 0, agent)
-        return self._send(import_file(path), Weights(()), 0, agent)
 
     def _publish_sb3(self, model: Any, hints: Hints, agent: Agent | None, vec_normalize: Any) -> Published:
         from predictd import _sb3
