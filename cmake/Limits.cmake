@@ -20,5 +20,5 @@ function(pd_limit name most help)
 endfunction()
 
 pd_limit(MAX_RANK 16 "The most dimensions of a tensor")
-pd_limit(MAX_PORTS 512 "The most inputs of a model, and the most outputs")
+pd_limit(MAX_PORTS 256 "The most inputs of a model, and the most outputs")
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/include/predictd_types.h CONTENT "${types}" @ONLY)

@@ -9,7 +9,7 @@
 #include "proto/wait.h"
 #include "serve/memory.h"
 
-#define SCRATCH_SIZE (64 * PD_KIB)
+#define SCRATCH_SIZE (PD_MAX_PORTS * PD_KIB)
 #define TRIM_AFTER_NS (2 * PD_SECOND)
 
 struct pd_worker {
