@@ -36,7 +36,7 @@ def soak(options: argparse.Namespace) -> list[str]:
     with serving(options.programs, options.flags) as daemon:
         before = usage.measure(daemon.pid)
         pace = [f"--rate={int(options.requests / options.seconds) + 1}", f"--publish-every={options.change_every / 8}"]
-        command = [options.programs / "soak-driver", f"--token={daemon.token}", *pace, *daemon.addresses()]
+        command = [options.programs / "soak-driver", f"--token-file={daemon.folder}/token", *pace, *daemon.addresses()]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as driver:
             assert driver.stdin and driver.stdout
             samples = follow(daemon, driver.stdout, options)

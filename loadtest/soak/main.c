@@ -12,6 +12,7 @@
 #include "loadtest/soak/actor.h"
 #include "loadtest/soak/publisher.h"
 #include "loadtest/soak/web_actor.h"
+#include "proto/token.h"
 
 #define REPORT_EVERY_NS (100 * PD_MILLISECOND)
 enum { ADDRESSES_MAX = 4, ACTORS_EACH = 3, REST_MS = 50, RETRY_MS = 5 };
@@ -20,6 +21,7 @@ typedef struct {
     soak_mix mix;
     pd_address addresses[ADDRESSES_MAX];
     size_t address_count;
+    pd_tokens tokens;
     uint64_t rate;
     bool survives;
 
@@ -35,7 +37,7 @@ static const char about[] = "Runs until its standard input ends, or anything goe
 static const struct argp_option flags[] = {
     {"rate", 'r', "PER_SECOND", 0, "Rests whenever it is ahead of this"},
     {"publish-every", 'p', "TIME", 0, "Publishes new weights through the first address"},
-    {"token", 't', "TOKEN", 0, "For TCP and HTTP"},
+    {"token-file", 't', "FILE", 0, "For TCP and HTTP"},
     {"seed", 's', "N", 0, "Chooses the requests"},
     {"survive", 'v', NULL, 0, "Counts a daemon's going as a loss, and tries again"},
     {0},
@@ -44,7 +46,8 @@ static const struct argp_option flags[] = {
 static bool set_flag(driver *self, int key, const char *text, pd_error *err)
 {
     self->survives |= key == 'v';
-    self->mix.token = key == 't' ? text : self->mix.token;
+    if (key == 't')
+        return pd_tokens_read(text, &self->tokens, err);
     if (key == 'r' || key == 's')
         return load_parse_count(text, 1, UINT32_MAX, key == 'r' ? &self->rate : &self->mix.seed, err);
     if (key == 'p')
@@ -165,7 +168,7 @@ static void dismiss_actors(driver *self)
 
 int main(int argc, char **argv)
 {
-    static driver self = {.mix.token = ""};
+    static driver self = {.mix.token = self.tokens.items[0]};
     pd_error err;
 
     argp_err_exit_status = 2;

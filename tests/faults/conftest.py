@@ -55,17 +55,18 @@ def daemon(start_shared_daemon, tmp_path_factory):
 
 
 @pytest.fixture
-def drive(build):
+def drive(build, tmp_path):
     """drive(*ARGUMENTS) gives a Driver that has had its first answers."""
 
     def start_driver(*arguments):
-        command = [build / "bin/soak-driver", f"--token={TOKEN}", "--rate=20k", *arguments]
+        command = [build / "bin/soak-driver", f"--token-file={tmp_path}/driver-token", "--rate=20k", *arguments]
         pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
         driver = Driver(started.enter_context(subprocess.Popen(command, text=True, **pipes)))
         started.callback(driver.process.kill)
         driver.counts()
         return driver
 
+    (tmp_path / "driver-token").write_text(TOKEN)
     with contextlib.ExitStack() as started:
         yield start_driver
 
