@@ -100,7 +100,7 @@ bool pd_npz_extract(pd_bytes *block, const char *name, bool takes_any, pd_error 
 {
     zip_t *archive = open_archive(*block, err);
     pd_bytes array = {0};
-    zip_uint64_t index;
+    zip_uint64_t index = 0;
 
     if (!archive)
         return false;
