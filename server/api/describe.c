@@ -5,6 +5,7 @@
 #include "api/reply.h"
 #include "common/arena.h"
 #include "common/clock.h"
+#include "serve/memory.h"
 #include "serve/state.h"
 
 /* ---- Models ---- */
@@ -135,14 +136,12 @@ bool pd_api_get_status(const pd_request *request, pd_error *err)
     const pd_api *api = request->session->api;
     Pd__Wire__Status status = PD__WIRE__STATUS__INIT;
     pd_arena arena = {0};
-    size_t resident = 0;
 
-    uv_resident_set_memory(&resident);
     status.version = PD_VERSION;
     status.pid = (uint32_t)getpid();
     status.uptime_ms = (pd_now_ns() - api->daemon->started_ns) / PD_MILLISECOND;
     status.kernels = (char *)api->daemon->kernels;
-    status.resident_bytes = resident;
+    status.resident_bytes = pd_memory_resident();
     status.episodes = atomic_load(&api->episodes->count);
 
     bool ok = describe_workers(api, &status, &arena, err) &&

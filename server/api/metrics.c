@@ -4,6 +4,7 @@
 
 #include "api/exposition.h"
 #include "common/clock.h"
+#include "serve/memory.h"
 
 /* Every series is there from the start, as a rate misses the step from nothing to 1. */
 enum { OF_MODEL = 1, OF_REPLY = 2, OF_CONNECTION = 4 };
@@ -217,10 +218,8 @@ static void expose_daemon(pd_exposition *page, const pd_api *api)
 static void expose_process(pd_exposition *page)
 {
     struct timespec cpu;
-    size_t resident = 0;
 
-    uv_resident_set_memory(&resident);
-    expose_gauge(page, "process_resident_memory_bytes", "Resident memory size in bytes.", resident);
+    expose_gauge(page, "process_resident_memory_bytes", "Resident memory size in bytes.", pd_memory_resident());
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu);
     pd_expose_family(page, "process_cpu_seconds_total", "counter", "Total user and system CPU time spent in seconds.");
     pd_expose_seconds(page, PD_NO_LABELS, (uint64_t)cpu.tv_sec * PD_SECOND + (uint64_t)cpu.tv_nsec);

@@ -1,5 +1,8 @@
 #include "serve/memory.h"
 
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -27,4 +30,16 @@ void pd_memory_unmap(pd_bytes memory)
 {
     if (memory.data)
         munmap(memory.data, memory.size);
+}
+
+/* uv_resident_set_memory() closes its file by a bare system call, which ThreadSanitizer misses and later misreports. */
+size_t pd_memory_resident(void)
+{
+    char pages[128];
+    FILE *file = fopen("/proc/self/statm", "re");
+    const char *second = file && fgets(pages, sizeof pages, file) ? strchr(pages, ' ') : NULL;
+
+    if (file)
+        fclose(file);
+    return second ? strtoul(second, NULL, 10) * (size_t)getpagesize() : 0;
 }

@@ -1,4 +1,4 @@
-/* Memory that never faults: a worker's arenas. */
+/* Memory that never faults: a worker's arenas. And how much the process has. */
 #ifndef PD_MEMORY_H
 #define PD_MEMORY_H
 
@@ -13,5 +13,8 @@ bool pd_memory_pin(pd_bytes memory);
 
 /* Accepts {0}. */
 void pd_memory_unmap(pd_bytes memory);
+
+/* In bytes; 0 if the system does not say. */
+size_t pd_memory_resident(void);
 
 #endif

@@ -68,6 +68,8 @@ def test_requests_and_errors_are_counted_by_model_and_cause_on_every_carrier(dae
     assert [after[f'batch_rows_bucket{{model="tiny",le="{rows}"}}'] for rows in (1, 2, 4)] == [1, 1, 2]
     assert after['queue_seconds_count{model="tiny"}'] == after['compute_seconds_count{model="tiny"}'] == 2
     assert after['worker_busy_seconds_total{worker="0"}'] > 0
+    resident_kib = int(re.findall(r"VmRSS:\s*(\d+)", Path(f"/proc/{daemon.pid}/status").read_text())[0])
+    assert after["process_resident_memory_bytes"] == pytest.approx(resident_kib * 1024, rel=0.25)
 
 
 def test_refused_connections_and_tokens_are_counted(start_daemon, model, tmp_path):
