@@ -35,7 +35,7 @@ need_build_packages() {
 # Only the program: installing its package would start a Prometheus server.
 need_promtool() {
     command -v promtool >/dev/null || [[ -x $cache/bin/promtool ]] || (
-        mkdir -p "$cache/bin" && cd "$cache/bin"
+        mkdir -p "$cache/bin" && cd "$cache/bin" || exit
         apt-get -qq -o APT::Sandbox::User="$(id -un)" download prometheus
         dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x --strip-components=3 ./usr/bin/promtool
         rm prometheus_*.deb
