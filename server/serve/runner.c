@@ -150,8 +150,7 @@ static void pause_run(void *context)
 
     if (now_ns < lane->next_pause_ns)
         return;
-    if (lane->lane == PD_LARGE) /* a batch is counted when it ends, but a slice may take seconds */
-        runner->computing_ns += now_ns - lane->resumed_ns;
+    runner->computing_ns += now_ns - lane->resumed_ns; /* as it goes, since a run may outlast many periods */
     runner->has_unread_input = false;
     runner->io.read(runner->io.context, now_ns);
     if (runner->tally.errors[PD_OVERLOADED] > refusals)
@@ -234,7 +233,7 @@ static void run_batch(pd_lane_state *lane, pd_job *batch, uint64_t now_ns)
     }
 
     unsigned weight = weigh_run(station, samples, is_timed, now_ns);
-    uint64_t began_ns = weight > 0 ? pd_now_ns() : now_ns;
+    uint64_t began_ns = lane->resumed_ns = weight > 0 ? pd_now_ns() : now_ns;
     bool ok = compute_batch(lane, batch, samples, &err);
     if (!ok && batch->next) {
         run_each_alone(lane, batch, now_ns);
@@ -244,10 +243,10 @@ static void run_batch(pd_lane_state *lane, pd_job *batch, uint64_t now_ns)
         station->measured_ns = pd_now_ns() - began_ns;
         pd_jobs_count_times(batch, began_ns, station->measured_ns, weight);
     }
-    lane->runner->computing_ns += station->measured_ns;
     pd_spread_record(&station->desk->tally->batch_rows, 1, samples, 1);
 
     uint64_t ended_ns = began_ns + station->measured_ns;
+    lane->runner->computing_ns += ended_ns - PD_MIN(lane->resumed_ns, ended_ns);
     pd_backlog_note_run(batch->backlog, samples, ended_ns);
     DL_FOREACH_SAFE (batch, job, next) {
         job->began_ns = began_ns;

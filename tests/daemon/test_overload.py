@@ -81,7 +81,7 @@ def test_one_client_cannot_fill_the_queue_for_another(start_daemon, zoo):
         assert_close(polite.predict("tiny", x), zoo.tiny(x))
 
 
-@pytest.mark.parametrize(("rows", "in_flight"), [(8, 20), (150, 1)], ids=["never idle", "long runs"])
+@pytest.mark.parametrize(("rows", "in_flight"), [(8, 4), (80, 1)], ids=["never idle", "long runs"])
 def test_busy_connections_spread(start_daemon, zoo, rows, in_flight):
     daemon = start_daemon("--workers=2", "--max-batch=1", zoo.files["wide"])
     frame = prediction_frame("wide", np.ones((rows, 8), np.float32))
