@@ -40,7 +40,7 @@ static bool check_size(const pd_compiler *compiler, pd_dtype dtype, const pd_sha
             return pd_fail(compiler->err, PD_BAD_MODEL, "a tensor of shape %s would pass the memory limit of %zu MiB",
                            pd_shape_format(shape).text, limit / PD_MIB);
     }
-    if (compiler->network->options.math == PD_MATH_BLAS && size / pd_dtype_size(dtype) > INT32_MAX)
+    if (compiler->network->options.math == PD_MATH_BLAS && size > INT32_MAX * pd_dtype_size(dtype))
         return pd_fail(compiler->err, PD_BAD_MODEL,
                        "a tensor of shape %s is too large for OpenBLAS; set math to reproducible",
                        pd_shape_format(shape).text);
