@@ -1,6 +1,7 @@
 """Times each feature on a small and a large input, beside the quickest way to do the same with ONNX Runtime."""
 
 import argparse
+import compileall
 import subprocess
 import sys
 import tempfile
@@ -73,6 +74,7 @@ def episode(model: predictd.Model, path: Path, example: Sample) -> Sides:
 def start(model: predictd.Model, path: Path, example: Sample) -> Sides:
     """A whole program: it imports the library, loads the file, predicts once and ends."""
     x, file = f"numpy.ones({example[0].shape}, 'f')", repr(str(path))
+    compileall.compile_dir(Path(predictd.__file__).parent, quiet=1)  # as pip has done for the peer
 
     def program(library: str, line: str) -> Loop:
         return loop_of(lambda _: subprocess.check_call([sys.executable, "-c", f"import numpy, {library}; {line}"]))
