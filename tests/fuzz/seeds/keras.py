@@ -14,7 +14,7 @@ import tempfile
 import warnings
 import zipfile
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import h5py
 
@@ -98,7 +98,7 @@ def sketch(saved):
     is_legacy = not saved.startswith(b"PK")
     if not is_legacy:
         with zipfile.ZipFile(io.BytesIO(saved)) as archive:
-            members = {Path(name).name: archive.read(name) for name in archive.namelist()}
+            members = {PureWindowsPath(name).name: archive.read(name) for name in reversed(archive.namelist())}
         config, saved = members["config.json"], members["model.weights.h5"]
         version = json.loads(members["metadata.json"])["keras_version"]
     arrays, texts = {}, {}
