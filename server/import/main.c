@@ -32,7 +32,7 @@ static void parse_counts(struct argp_state *state, char *text, uint64_t *const c
         char *digits = strsep(&text, ","), *end;
         const uint64_t count = strtoull(digits, &end, 10);
 
-        if (i == most || !isdigit((unsigned char)*digits) || *end || count == 0 || count > INT32_MAX)
+        if (i >= most || !isdigit((unsigned char)*digits) || *end || count == 0 || count > INT32_MAX)
             argp_error(state, "expected up to %zu positive whole numbers, and found \"%s\"", most, digits);
         else
             *counts[i] = count;

@@ -98,7 +98,8 @@ def sketch(saved):
     is_legacy = not saved.startswith(b"PK")
     if not is_legacy:
         with zipfile.ZipFile(io.BytesIO(saved)) as archive:
-            members = {PureWindowsPath(name).name: archive.read(name) for name in reversed(archive.namelist())}
+            shallowest_last = sorted(archive.namelist(), key=len, reverse=True)
+            members = {PureWindowsPath(name).name: archive.read(name) for name in shallowest_last}
         config, saved = members["config.json"], members["model.weights.h5"]
         version = json.loads(members["metadata.json"])["keras_version"]
     arrays, texts = {}, {}
