@@ -394,7 +394,7 @@ static bool is_stalling(const pd_connection *connection)
 
 bool pd_connection_usher_out(pd_connection *connection)
 {
-    if (connection->state != PD_OPEN || connection->must_stay)
+    if (connection->state != PD_OPEN || connection->must_stay || connection->is_stranger)
         return false;
     connection->is_leaving = true;
     pd_poller_mark_dirty(connection->poller, connection);

@@ -221,7 +221,7 @@ static pd_digest_list list_of(const char *token)
 void rig_ask_for_token(size_t token)
 {
     const pd_access access = {list_of(rig_tokens[token]), list_of(rig_tokens[PUBLISH_TOKEN]),
-                              .timeout_ns = STALL_SECONDS * PD_SECOND};
+                              .timeout_ns = STALL_SECONDS * PD_SECOND, .max_strangers = 2};
 
     for (worker *each = workers; each < workers + WORKERS; each++)
         pd_api_set_access(&each->api, &access);
