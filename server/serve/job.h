@@ -58,8 +58,8 @@ struct pd_job {
 
     /* The runner's. */
     pd_lane lane;
-    pd_backlog *backlog;
     bool came_alone; /* its caller had no other */
+    pd_backlog *backlog;
     pd_job *prev, *next;
 };
 

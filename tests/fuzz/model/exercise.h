@@ -15,6 +15,6 @@ typedef struct {
 
 void exercise_start(void);
 
-void exercise_file(const void *data, size_t size, const exercise_options *options);
+void exercise_file(const void *data, size_t size, const exercise_options *chosen);
 
 #endif

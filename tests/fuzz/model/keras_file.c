@@ -145,7 +145,7 @@ static pd_bytes zip_up(const char *config, const char *version, pd_bytes weights
     zip_source_t *target = zip_source_buffer_create(NULL, 0, false, NULL);
     zip_t *zip = zip_open_from_source(target, ZIP_TRUNCATE, NULL);
     char metadata[LONGEST_TEXT];
-    zip_stat_t status;
+    zip_stat_t status = {0};
 
     snprintf(metadata, sizeof metadata, "{\"keras_version\": \"%s\"}", version);
     zip_source_keep(target);

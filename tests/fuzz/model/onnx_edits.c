@@ -110,7 +110,7 @@ static void replace_size(editor *e, Onnx__ModelProto *model)
 {
     const message_list dims = FIND(e, model, tensor_shape_proto__dimension), tensors = FIND(e, model, tensor_proto);
     const Onnx__TensorShapeProto__Dimension *like = dims.count ? dims.at[roll(&e->dice, dims.count)] : NULL;
-    const int64_t old = like && like->value_case == FIXED ? like->dim_value : roll_size(&e->dice);
+    const int64_t old = dims.count && like->value_case == FIXED ? like->dim_value : roll_size(&e->dice);
     const int64_t size = one_in(&e->dice, 8) ? roll_integer(&e->dice, old) : roll_size(&e->dice);
 
     for (size_t i = 0; i < dims.count; i++) {

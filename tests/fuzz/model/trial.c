@@ -49,11 +49,8 @@ static void expose(const pd_plan *plan, const pd_run *run, const pd_operand oper
     for (const pd_operand *operand = operands; operand < operands + count; operand++) {
         const void *start = run->arena + plan->info.fixed_size + operand->offset * run->samples;
 
-        if (is_exposed)
-            ASAN_UNPOISON_MEMORY_REGION(start, operand->stride * run->samples);
-        else
-            ASAN_POISON_MEMORY_REGION(start, operand->stride * run->samples);
-        (void)start;
+        (is_exposed ? __asan_unpoison_memory_region : __asan_poison_memory_region)(start,
+                                                                                   operand->stride * run->samples);
     }
 }
 
