@@ -155,7 +155,7 @@ static pd_bytes zip_up(const char *config, const char *version, pd_bytes weights
     require(zip_close(zip) == 0 && zip_source_stat(target, &status) == 0 && zip_source_open(target) == 0,
             "the fuzzer cannot finish its archive");
 
-    const pd_bytes archive = {malloc(status.size), status.size};
+    const pd_bytes archive = {malloc(status.size + 1), status.size};
     zip_source_read(target, archive.data, archive.size);
     zip_source_close(target);
     zip_source_free(target);
