@@ -145,7 +145,7 @@ static pd_bytes zip_up(const char *config, const char *version, pd_bytes weights
     zip_source_t *target = zip_source_buffer_create(NULL, 0, false, NULL);
     zip_t *zip = zip_open_from_source(target, ZIP_TRUNCATE, NULL);
     char metadata[LONGEST_TEXT];
-    zip_stat_t status = {0};
+    zip_stat_t status;
 
     snprintf(metadata, sizeof metadata, "{\"keras_version\": \"%s\"}", version);
     zip_source_keep(target);
@@ -155,7 +155,7 @@ static pd_bytes zip_up(const char *config, const char *version, pd_bytes weights
     require(zip_close(zip) == 0 && zip_source_stat(target, &status) == 0 && zip_source_open(target) == 0,
             "the fuzzer cannot finish its archive");
 
-    const pd_bytes archive = {malloc(status.size + 1), status.size};
+    const pd_bytes archive = {malloc(status.size), status.size};
     zip_source_read(target, archive.data, archive.size);
     zip_source_close(target);
     zip_source_free(target);

@@ -9,14 +9,6 @@
 
 enum { SAMPLES = 3, MIDDLE = 1, SLOW_NS = 100000 };
 
-void require(bool holds, const char *otherwise)
-{
-    if (holds)
-        return;
-    fprintf(stderr, "finding: %s\n", otherwise);
-    abort();
-}
-
 static size_t arena_size(const pd_plan *plan, size_t samples)
 {
     return PD_MAX(plan->info.fixed_size + samples * plan->info.sample_size, PD_CACHE_LINE);

@@ -2,6 +2,9 @@
 #ifndef PD_FUZZ_TRIAL_H
 #define PD_FUZZ_TRIAL_H
 
+#include <stdio.h>
+#include <stdlib.h>
+
 #include "engine/plan.h"
 #include "tests/fuzz/model/dice.h"
 
@@ -10,6 +13,12 @@
 void try_plan(const pd_plan *plan, bool is_reproducible, dice *d);
 
 /* Aborts with the message. */
-void require(bool holds, const char *otherwise);
+static inline void require(bool holds, const char *otherwise)
+{
+    if (holds)
+        return;
+    fprintf(stderr, "finding: %s\n", otherwise);
+    abort();
+}
 
 #endif

@@ -68,3 +68,10 @@ for carrier, how in CARRIERS.items():
     for name, script in scripts.items():
         Path(sys.argv[1], f"{name}-{carrier}").write_bytes(do(RECONNECT, how) + script)
 Path(sys.argv[1], "crowd").write_bytes(do(RECONNECT, 4) + b"\xffC" + do(PASS_TIME, 1) + do(TURN, 0) + plain)
+
+# A finding: a connection without a token is asked to change workers.
+ushered_stranger = bytes.fromhex(
+    "000003110000000002060000020000016d656d6f7279206c696d6974206f660003000107"
+    "00000a0001000300013d000000000000004d41585f5407000006000b00000b0001110001"
+)
+Path(sys.argv[1], "ushered-stranger").write_bytes(ushered_stranger)
