@@ -153,12 +153,15 @@ static uint64_t gain(const pd_bucket *bucket, const pd_times *before)
 }
 
 /* Takes a bucket's times to be evenly spread, as Prometheus does. NaN if there were none. */
-static double quantile_us(const pd_times *before, const pd_times *after, double quantile)
+static double percentile_us(const pd_times *before, const pd_times *after, unsigned percent)
 {
-    double rank = 0;
+    uint64_t total = 0;
 
     for (size_t i = 0; i < after->count; i++)
-        rank += quantile * (double)gain(&after->buckets[i], before);
+        total += gain(&after->buckets[i], before);
+
+    /* Exact where it is whole, since a rank just past one bucket would report the next that has any. */
+    double rank = (double)(total * percent) / 100;
     for (const pd_bucket *bucket = after->buckets; rank > 0 && bucket < after->buckets + after->count; bucket++) {
         double count = (double)gain(bucket, before);
         if (rank <= count)
@@ -189,10 +192,10 @@ static void describe_change(json_object *model, const pd_model_status *before, c
     pd_put_real(model, "rows_per_s", (double)(after->rows - before->rows) / seconds);
     pd_put_real(model, "live_mean_batch",
                 (double)(after->rows - before->rows) / (double)(after->batches - before->batches));
-    pd_put_real(model, "queue_p50_us", quantile_us(&before->queue_times, &after->queue_times, 0.5));
-    pd_put_real(model, "queue_p99_us", quantile_us(&before->queue_times, &after->queue_times, 0.99));
-    pd_put_real(model, "compute_p50_us", quantile_us(&before->compute_times, &after->compute_times, 0.5));
-    pd_put_real(model, "compute_p99_us", quantile_us(&before->compute_times, &after->compute_times, 0.99));
+    pd_put_real(model, "queue_p50_us", percentile_us(&before->queue_times, &after->queue_times, 50));
+    pd_put_real(model, "queue_p99_us", percentile_us(&before->queue_times, &after->queue_times, 99));
+    pd_put_real(model, "compute_p50_us", percentile_us(&before->compute_times, &after->compute_times, 50));
+    pd_put_real(model, "compute_p99_us", percentile_us(&before->compute_times, &after->compute_times, 99));
 }
 
 static void describe_models(json_object *list, const baseline *start, const pd_status *status, double seconds)
