@@ -49,18 +49,18 @@ struct pd_job {
     uint64_t received_ns, deadline_ns;
     pd_draw draw; /* of its first sample */
     pd_caller *caller;
-    bool is_timed;
     void (*done)(pd_job *job, const pd_error *failure); /* called once, on its worker; NULL for success */
+    bool is_timed;
+
+    /* The runner's. */
+    bool came_alone; /* its caller had no other */
+    pd_lane lane;
+    pd_backlog *backlog;
+    pd_job *prev, *next;
 
     /* Set before done() if it is timed. */
     uint64_t began_ns, compute_ns;
     size_t batch_rows;
-
-    /* The runner's. */
-    pd_lane lane;
-    bool came_alone; /* its caller had no other */
-    pd_backlog *backlog;
-    pd_job *prev, *next;
 };
 
 /* Some of a job's samples, and their place among those of a run. */
