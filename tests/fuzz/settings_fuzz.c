@@ -1,8 +1,9 @@
-/* A settings file, through to checked settings with their agents. Nothing here opens what the file names. */
+/* A settings file, through to checked settings with their agents; or a token file. Nothing opens what they name. */
 #include <utlist.h>
 
 #include "common/hash.h"
 #include "daemon/settings_keys.h"
+#include "proto/token.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/saved_as.h"
 
@@ -76,8 +77,26 @@ static uint64_t digest_file(const void *data, size_t size)
     return digest;
 }
 
+/* Each token that is accepted stands in the file, and fits in a header. */
+static void read_as_tokens(const uint8_t *data, size_t size)
+{
+    pd_tokens tokens;
+
+    if (!pd_tokens_read(as_file(data, size), &tokens, &(pd_error){0}))
+        return;
+    assert(tokens.count >= 1 && tokens.count <= PD_MAX_TOKENS);
+    for (size_t i = 0; i < tokens.count; i++) {
+        const size_t length = strlen(tokens.items[i]);
+
+        assert(length >= PD_TOKEN_MIN && length <= PD_TOKEN_MAX && !strpbrk(tokens.items[i], " \t\r\n"));
+        assert(memmem(data, size, tokens.items[i], length));
+    }
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+    read_as_tokens(data, size);
+
     const uint64_t digest = digest_file(data, size);
     const pd_bytes windows = digest ? as_on_windows(data, size) : (pd_bytes){0};
 

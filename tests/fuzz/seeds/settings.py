@@ -1,4 +1,4 @@
-"""The shipped settings, each of their keys alone, and the manual's examples."""
+"""The shipped settings, each of their keys alone, the manual's examples, and a token file."""
 
 import re
 import sys
@@ -19,9 +19,10 @@ models:
     normalize: [{input: x, mean: 1e-3}]
     action: ~
 """
+TOKENS = "\ufeff# old, then new\r\n0123456789abcdef\r\n\r\n  fedcba9876543210fedcba9876543210 \n"
 
 shipped = (ROOT / "config/predictd.yaml").read_text()
-seeds = [OTHER_FORMS, re.sub(r"(?m)^#.*\n", "", shipped), *re.findall(r"(?m)^# +(\w+: [^ ]+)", shipped)]
+seeds = [OTHER_FORMS, TOKENS, re.sub(r"(?m)^#.*\n", "", shipped), *re.findall(r"(?m)^# +(\w+: [^ ]+)", shipped)]
 for page in sorted(ROOT.glob("docs/*.md")):
     seeds += re.findall(r"(?s)```yaml\n(.*?)```", page.read_text())
 for number, text in enumerate(seeds):
