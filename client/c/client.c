@@ -23,8 +23,8 @@ bool pd_message_pack(const ProtobufCMessage *message, pd_buffer *packed, pd_erro
     return true;
 }
 
-static Pd__Wire__Reply *exchange(pd_link *link, const Pd__Wire__Request *request, pd_span data,
-                                 Pd__Wire__Reply__KindCase expected, pd_patience *patience, pd_error *err)
+Pd__Wire__Reply *pd_exchange(pd_link *link, const Pd__Wire__Request *request, pd_span data,
+                             Pd__Wire__Reply__KindCase expected, pd_patience *patience, pd_error *err)
 {
     pd_slot *slot = pd_tickets_issue(&link->tickets, NULL, err);
     Pd__Wire__Reply *reply = NULL;
@@ -54,7 +54,7 @@ static bool open_rings(pd_link *link, pd_patience *patience, pd_error *err)
 
     link->expects_rings = true;
 
-    Pd__Wire__Reply *reply = exchange(link, &request, (pd_span){0}, PD__WIRE__REPLY__KIND_RING, patience, err);
+    Pd__Wire__Reply *reply = pd_exchange(link, &request, (pd_span){0}, PD__WIRE__REPLY__KIND_RING, patience, err);
     bool ok = reply && (link->channel.rings || pd_fail(err, PD_SYSTEM, "no descriptor is free for shared memory"));
     link->expects_rings = false;
     pd_reply_free(reply);
@@ -74,13 +74,13 @@ static bool authenticate(pd_link *link, pd_patience *patience, pd_error *err)
         return false;
     message.token = options->token ? (char *)options->token : tokens.items[0];
 
-    Pd__Wire__Reply *reply = exchange(link, &request, (pd_span){0}, PD__WIRE__REPLY__KIND_DONE, patience, err);
+    Pd__Wire__Reply *reply = pd_exchange(link, &request, (pd_span){0}, PD__WIRE__REPLY__KIND_DONE, patience, err);
     bool ok = reply != NULL;
     pd_reply_free(reply);
     return ok;
 }
 
-static bool connect_if_needed(pd_client *client, pd_patience *patience, pd_error *err)
+bool pd_client_reach(pd_client *client, pd_patience *patience, pd_error *err)
 {
     pd_link *link = &client->link;
 
@@ -104,20 +104,15 @@ bool pd_client_should_retry(pd_client *client, pd_patience *patience, pd_error *
     return pd_link_await(&client->link, &(pd_slot){.state = PD_AWAITED}, patience, err);
 }
 
-Pd__Wire__Reply *pd_client_ask_once(pd_client *client, const Pd__Wire__Request *request, pd_span data,
-                                    Pd__Wire__Reply__KindCase expected, pd_patience *patience, pd_error *err)
-{
-    return connect_if_needed(client, patience, err) ? exchange(&client->link, request, data, expected, patience, err)
-                                                    : NULL;
-}
-
 Pd__Wire__Reply *pd_client_ask(pd_client *client, const Pd__Wire__Request *request, pd_span data,
                                Pd__Wire__Reply__KindCase expected, pd_patience *patience, pd_error *err)
 {
     Pd__Wire__Reply *reply;
 
     do
-        reply = pd_client_ask_once(client, request, data, expected, patience, err);
+        reply = pd_client_reach(client, patience, err)
+                    ? pd_exchange(&client->link, request, data, expected, patience, err)
+                    : NULL;
     while (!reply && pd_client_should_retry(client, patience, err));
     return reply;
 }
@@ -178,7 +173,7 @@ static bool connect_first(pd_client *client, pd_error *err)
 {
     pd_patience patience = {0};
 
-    while (!connect_if_needed(client, &patience, err))
+    while (!pd_client_reach(client, &patience, err))
         if (!pd_client_should_retry(client, &patience, err))
             return false;
     return true;

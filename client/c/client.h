@@ -11,6 +11,7 @@ struct pd_model {
     pd_call_site site;
     pd_model_info info;
     pd_arena arena; /* holds what `info` points to */
+    bool is_record; /* no caller's handle, but the client's own note of what it last published */
     pd_model *prev, *next;
 };
 
@@ -32,9 +33,10 @@ bool pd_client_should_retry(pd_client *client, pd_patience *patience, pd_error *
 Pd__Wire__Reply *pd_client_ask(pd_client *client, const Pd__Wire__Request *request, pd_span data,
                                Pd__Wire__Reply__KindCase expected, pd_patience *patience, pd_error *err);
 
-/* The same, with no second try. */
-Pd__Wire__Reply *pd_client_ask_once(pd_client *client, const Pd__Wire__Request *request, pd_span data,
-                                    Pd__Wire__Reply__KindCase expected, pd_patience *patience, pd_error *err);
+/* Its two halves, with no second try: connecting unless it is connected, and asking on that connection alone. */
+bool pd_client_reach(pd_client *client, pd_patience *patience, pd_error *err);
+Pd__Wire__Reply *pd_exchange(pd_link *link, const Pd__Wire__Request *request, pd_span data,
+                             Pd__Wire__Reply__KindCase expected, pd_patience *patience, pd_error *err);
 
 bool pd_message_pack(const ProtobufCMessage *message, pd_buffer *packed, pd_error *err);
 
@@ -43,6 +45,17 @@ const pd_model_list *pd_model_list_read(const Pd__Wire__ModelList *wire, pd_aren
 
 /* Checks that the present connection's daemon serves what the handle knows. */
 bool pd_model_check(pd_model *model, pd_patience *patience, pd_error *err);
+
+/* The latest version of `name` that the client has published or has a handle on; NULL for none. */
+const pd_identity *pd_latest_known(const pd_client *client, const char *name);
+
+/* Checks that the present connection's daemon serves `known`, or a later version of it. */
+bool pd_check_served(pd_client *client, const char *name, const pd_identity *known, pd_patience *patience,
+                     pd_error *err);
+
+/* Add to what the client knows, and take that back. */
+bool pd_record_published(pd_client *client, const pd_model_info *info, pd_error *err);
+void pd_forget_published(pd_client *client, const char *name);
 
 /* Notes the version that a reply came from. */
 void pd_model_follow(pd_model *model, const Pd__Wire__Prediction *prediction);

@@ -288,11 +288,14 @@ typedef struct {
     const pd_agent *agent; /* NULL keeps the present one */
     const pd_tensor *probe_inputs, *probe_outputs;
     size_t probe_input_count, probe_output_count;
+
+    /* The version that an update without a file builds on. NULL for the latest that this client has published or has
+     * a handle on. */
+    const pd_identity *base;
 } pd_update;
 
 /* Returns once every later request gets the new version. Valid until the next call on this client.
- * An update with neither `file` nor `graph` is never sent again, since a restart loses what it builds on.
- * Once pd_connection_number() has changed, send a whole model, or check the served one's identity first. */
+ * An update without a file fails with PD_BAD_MODEL if a restart has lost its base: send a whole model then. */
 const pd_model_info *pd_publish(pd_client *client, const char *name, const pd_update *update, pd_error *err);
 
 bool pd_unload(pd_client *client, const char *name, pd_error *err);

@@ -67,26 +67,34 @@ static bool pack_update(const pd_update *update, pd_arena *arena, pd_buffer *pac
     return true;
 }
 
-/* A daemon that has restarted has lost the version that a mere part was meant for. */
-static Pd__Wire__Reply *send_update(pd_client *client, const Pd__Wire__Request *request, const pd_update *update,
-                                    pd_span packed, pd_error *err)
+/* A restart loses the version that an update without a file was meant for. So each connection is checked for that
+ * version, and if the client knows of none, there is no second try. */
+static Pd__Wire__Reply *send_update(pd_client *client, const char *name, const pd_update *update, pd_span packed,
+                                    pd_error *err)
 {
-    if (update->file || update->graph)
-        return pd_client_ask(client, request, packed, PD__WIRE__REPLY__KIND_MODELS, &(pd_patience){0}, err);
-    return pd_client_ask_once(client, request, packed, PD__WIRE__REPLY__KIND_MODELS, &(pd_patience){0}, err);
+    const pd_identity *base = update->base ? update->base : pd_latest_known(client, name);
+    Pd__Wire__Publish publish = PD__WIRE__PUBLISH__INIT;
+    const Pd__Wire__Request request = PD_REQUEST_OF(PUBLISH, publish, &publish);
+    Pd__Wire__Reply *reply = NULL;
+    pd_patience patience = {0};
+
+    publish.model = (char *)name;
+    do {
+        if (pd_client_reach(client, &patience, err) &&
+            (update->file || !base || pd_check_served(client, name, base, &patience, err)))
+            reply = pd_exchange(&client->link, &request, packed, PD__WIRE__REPLY__KIND_MODELS, &patience, err);
+    } while (!reply && (update->file || base) && pd_client_should_retry(client, &patience, err));
+    return reply;
 }
 
 const pd_model_info *pd_publish(pd_client *client, const char *name, const pd_update *update, pd_error *err)
 {
-    Pd__Wire__Publish publish = PD__WIRE__PUBLISH__INIT;
-    const Pd__Wire__Request request = PD_REQUEST_OF(PUBLISH, publish, &publish);
     Pd__Wire__Reply *reply = NULL;
     pd_buffer packed = {0};
     pd_arena arena = {0};
 
-    publish.model = (char *)name;
     if (pack_update(update, &arena, &packed, err))
-        reply = send_update(client, &request, update, pd_buffer_span(&packed), err);
+        reply = send_update(client, name, update, pd_buffer_span(&packed), err);
     pd_arena_free(&arena);
     free(packed.data);
     pd_arena_free(&client->scratch);
@@ -95,7 +103,7 @@ const pd_model_info *pd_publish(pd_client *client, const char *name, const pd_up
     pd_reply_free(reply);
     if (list && list->count != 1)
         pd_fail(err, PD_PROTOCOL, "the daemon's reply does not describe the model");
-    return list && list->count == 1 ? list->models : NULL;
+    return list && list->count == 1 && pd_record_published(client, list->models, err) ? list->models : NULL;
 }
 
 static bool have_done(pd_client *client, const Pd__Wire__Request *request, pd_error *err)
@@ -113,7 +121,10 @@ bool pd_unload(pd_client *client, const char *name, pd_error *err)
     Pd__Wire__Unload unload = PD__WIRE__UNLOAD__INIT;
 
     unload.model = (char *)name;
-    return have_done(client, &(Pd__Wire__Request)PD_REQUEST_OF(UNLOAD, unload, &unload), err);
+    if (!have_done(client, &(Pd__Wire__Request)PD_REQUEST_OF(UNLOAD, unload, &unload), err))
+        return false;
+    pd_forget_published(client, name);
+    return true;
 }
 
 bool pd_reload(pd_client *client, pd_error *err)

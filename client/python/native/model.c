@@ -91,12 +91,6 @@ static PyObject *describe(pd_handle *handle, PyObject *unused)
     return pd_call_finish(&call, result, &err);
 }
 
-static PyObject *describe_afresh(pd_handle *handle, PyObject *unused)
-{
-    handle->revision++;
-    return describe(handle, unused);
-}
-
 static bool read_identity(pd_handle *handle, const char *bytes, Py_ssize_t size)
 {
     if (size != 0 && size != sizeof handle->identity) {
@@ -175,7 +169,6 @@ static PyMethodDef methods[] = {
     PD_CALL_METHOD(sample_one, SAMPLE_OPTIONS, "As sample(), with no batch axis going in or coming out."),
     {"_adopt", PD_METHOD(adopt), METH_VARARGS, "Takes the identity and number of a version that it has published."},
     {"_describe", PD_METHOD(describe), METH_NOARGS, "Opens the model if need be, and describes it."},
-    {"_refresh", PD_METHOD(describe_afresh), METH_NOARGS, "As _describe(), but always asks the daemon."},
     {"_identity", PD_METHOD(identity), METH_NOARGS, "What a copy of this handle needs to recognise the model."},
     {0},
 };

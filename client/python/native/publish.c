@@ -9,6 +9,7 @@ typedef struct {
     pd_arena arena;
     PyObject *arrays; /* a list */
     pd_whole_agent agent;
+    pd_identity base;
 } storage;
 
 static bool view(storage *kept, PyObject *value, const char *name, pd_tensor *tensor, pd_error *err)
@@ -50,15 +51,17 @@ static bool read_probe(storage *kept, PyObject *values, const pd_tensor **result
 static bool read_update(storage *kept, PyObject *args, const char **name, pd_update *update, pd_error *err)
 {
     PyObject *weights, *agent, *inputs, *outputs;
-    const char *file;
-    Py_ssize_t file_size;
+    const char *file, *base;
+    Py_ssize_t file_size, base_size;
     unsigned long long graph;
 
-    if (!PyArg_ParseTuple(args, "sz#O!KOO!O!", name, &file, &file_size, &PyTuple_Type, &weights, &graph, &agent,
-                          &PyTuple_Type, &inputs, &PyTuple_Type, &outputs))
+    if (!PyArg_ParseTuple(args, "sz#O!KOO!O!y#", name, &file, &file_size, &PyTuple_Type, &weights, &graph, &agent,
+                          &PyTuple_Type, &inputs, &PyTuple_Type, &outputs, &base, &base_size))
         return false;
     *update =
         (pd_update){file, (size_t)file_size, .graph = graph, .agent = agent == Py_None ? NULL : &kept->agent.agent};
+    if (base_size == sizeof kept->base)
+        update->base = memcpy(&kept->base, base, sizeof kept->base);
     return (!update->agent || pd_read_agent(agent, &kept->agent)) && read_weights(kept, weights, update, err) &&
            read_probe(kept, inputs, &update->probe_inputs, &update->probe_input_count, err) &&
            read_probe(kept, outputs, &update->probe_outputs, &update->probe_output_count, err);

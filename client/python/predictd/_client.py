@@ -43,7 +43,7 @@ class Client:
 
     def publish(self, name: str, source: Any = None, **options: Any) -> "Model":
         """Adds a model, or swaps in a new version of one, and opens it. The arguments are Model.publish()'s."""
-        model = Model(self, name, self._publisher(name).identity if source is None else b"")
+        model = Model(self, name)
         model.publish(source, **options)
         return model
 
@@ -151,10 +151,9 @@ class Model(_native.Model):
         example, outputs: as for serve(). They are remembered.
         initializers: new values for some of an ONNX graph's initializers, by their names in the graph.
         """
-        if source is None and self._identity():
-            self._refresh()  # raises if a restart has lost the version that this update builds on
         publisher = self._client._publisher(self._name)
-        version, _, identity = publisher.publish(source, Hints(example, outputs), agent, vec_normalize, initializers)
+        hints = Hints(example, outputs)
+        version, _, identity = publisher.publish(source, hints, agent, vec_normalize, initializers, self._identity())
         self._adopt(identity, version)
         return version
 

@@ -51,13 +51,20 @@ class Publisher:
         self._lock, self._lock_owner = threading.RLock(), os.getpid()
         self._hints = Hints()
         self._layout: Layout | None = None
-        self.identity = b""  # of the version that it last published
+        self._identity = b""  # of the version that it last published
         self._graph = 0  # that the layout belongs to
         self._sb3_agent: Agent | None = None  # if the layout is a Stable-Baselines3 model's
 
     def publish(
-        self, source: Any, hints: Hints, agent: Agent | None, vec_normalize: Any, initializers: Mapping[str, Any] | None
+        self,
+        source: Any,
+        hints: Hints,
+        agent: Agent | None,
+        vec_normalize: Any,
+        initializers: Mapping[str, Any] | None,
+        base: bytes,
     ) -> Published:
+        """`base` is the identity of the version that initializers or an agent alone build on, if the caller has one."""
         if self._lock_owner != os.getpid():  # a thread that fork() left behind may hold it
             self._lock, self._lock_owner = threading.RLock(), os.getpid()
         if vec_normalize is not None and not _is_sb3(source):
@@ -66,21 +73,24 @@ class Publisher:
             raise SettingError("initializers= change the graph that is served, so they cannot go with another model")
         with self._lock:
             if source is None or isinstance(source, str | os.PathLike | bytes):
-                return self._publish_file(source, hints, agent, initializers or {})
+                return self._publish_file(source, hints, agent, initializers or {}, base)
             if _is_sb3(source):
                 return self._publish_sb3(source, hints, agent, vec_normalize)
             if isinstance(source, Mapping | list):
                 source = self._restore(source)
             return self._publish_network(source, hints, agent)
 
-    def _send(self, file: bytes | None, weights: Weights, graph: int, agent: Agent | None) -> Published:
+    def _send(
+        self, file: bytes | None, weights: Weights, graph: int, agent: Agent | None, base: bytes = b""
+    ) -> Published:
         values, inputs, outputs = weights
-        sent = Published(*self.pool.publish(self._name, file, values, graph, pack_agent(agent), inputs, outputs))
-        self.identity = sent.identity
+        base = base or self._identity  # libpredictd knows only what went through one connection of the pool
+        sent = Published(*self.pool.publish(self._name, file, values, graph, pack_agent(agent), inputs, outputs, base))
+        self._identity = sent.identity
         return sent
 
     def _publish_file(
-        self, source: Any, hints: Hints, agent: Agent | None, initializers: Mapping[str, Any]
+        self, source: Any, hints: Hints, agent: Agent | None, initializers: Mapping[str, Any], base: bytes
     ) -> Published:
         if source is None and agent is None and not initializers:
             raise SettingError("publish() needs a model, weights or an agent")
@@ -89,7 +99,7 @@ class Publisher:
         file = source if isinstance(source, bytes | None) else _read_whole(Path(source).expanduser().absolute())
         if file == b"":
             raise ModelError("the model file is empty")
-        published = self._send(file, Weights(tuple(initializers.items())), 0, agent)
+        published = self._send(file, Weights(tuple(initializers.items())), 0, agent, base)
         if file:
             self._layout = self._sb3_agent = None
         return published
