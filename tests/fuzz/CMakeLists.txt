@@ -12,6 +12,7 @@ endfunction()
 add_subdirectory(model)
 pd_add_fuzzer(onnx pd_fuzz_model)
 pd_add_fuzzer(keras pd_fuzz_model)
+pd_add_fuzzer(update pd_fuzz_model pd_daemon)
 pd_add_fuzzer(inputs pd_loadtest ${LIBUNISTRING})
 pd_add_fuzzer(settings pd_daemon ${LIBUNISTRING} -Wl,--wrap=pd_access_read_tokens)
 

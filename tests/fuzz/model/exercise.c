@@ -10,7 +10,7 @@
 #include "import/import.h"
 #include "tests/fuzz/model/trial.h"
 
-static const pd_model_limits limits = {
+const pd_model_limits exercise_limits = {
     .max_import_mb = 8,
     .max_unpacked_mb = 2,
     .max_nodes = 2000,
@@ -36,7 +36,7 @@ static bool import(const void *data, size_t size, pd_bytes *onnx, pd_error *err)
                 lseek(STDIN_FILENO, 0, SEEK_SET) == 0,
             "the fuzzer cannot pass its input on");
 
-    const bool ok = pd_import(NULL, &limits, out, err);
+    const bool ok = pd_import(NULL, &exercise_limits, out, err);
     fclose(out);
     return ok;
 }
@@ -48,7 +48,7 @@ static pd_engine_options choose_options(dice *d)
     options.isa = (pd_isa)roll(d, PD_ISA_PORTABLE + 1);
     options.math = one_in(d, 8) ? PD_MATH_BLAS : PD_MATH_REPRODUCIBLE;
     options.assume_rows = one_in(d, 16);
-    return pd_engine_limited(options, &limits);
+    return pd_engine_limited(options, &exercise_limits);
 }
 
 /* Takes the network, and gives the one that serves. */
@@ -86,7 +86,7 @@ static bool choose_shapes(const pd_signature *signature, dice *d, pd_shape shape
     return true;
 }
 
-static bool compile_and_run(pd_network *network, const pd_engine_options *options, dice *d, pd_error *err)
+bool exercise_network(pd_network *network, const pd_engine_options *options, dice *d, pd_error *err)
 {
     pd_shape shapes[PD_MAX_PORTS];
     size_t samples;
@@ -103,6 +103,13 @@ static bool compile_and_run(pd_network *network, const pd_engine_options *option
     return true;
 }
 
+void exercise_outcome(bool ok, const pd_error *err)
+{
+    require(ok || (err->code != PD_OK && *err->message), "a refusal gives no reason");
+    if (getenv("PREDICTD_FUZZ_VERBOSE"))
+        fprintf(stderr, "%s\n", ok ? "accepted" : err->message);
+}
+
 void exercise_file(const void *data, size_t size, const exercise_options *chosen)
 {
     dice d = {chosen->seed};
@@ -115,9 +122,7 @@ void exercise_file(const void *data, size_t size, const exercise_options *chosen
         network = apply_agent(pd_network_load(onnx, &options, &err), chosen, &options, &err);
     free(onnx.data);
 
-    const bool ok = network && compile_and_run(network, &options, &d, &err);
-    require(ok || (err.code != PD_OK && *err.message), "a refusal gives no reason");
-    if (getenv("PREDICTD_FUZZ_VERBOSE"))
-        fprintf(stderr, "%s\n", ok ? "accepted" : err.message);
+    const bool ok = network && exercise_network(network, &options, &d, &err);
+    exercise_outcome(ok, &err);
     pd_network_free(network);
 }

@@ -5,7 +5,8 @@
 
 #include <predictd.pb-c.h>
 
-#include "common/util.h"
+#include "engine/network.h"
+#include "tests/fuzz/model/dice.h"
 
 typedef struct {
     unsigned seed;                      /* chooses the engine's options, the free dimensions and the inputs */
@@ -13,8 +14,16 @@ typedef struct {
     const Pd__Wire__Sampling *sampling; /* or NULL */
 } exercise_options;
 
+extern const pd_model_limits exercise_limits;
+
 void exercise_start(void);
 
 void exercise_file(const void *data, size_t size, const exercise_options *chosen);
+
+/* Compiles it for some shapes, and tries the plan. False if it is refused. */
+bool exercise_network(pd_network *network, const pd_engine_options *options, dice *d, pd_error *err);
+
+/* A refusal must give its reason. With PREDICTD_FUZZ_VERBOSE set, this prints it. */
+void exercise_outcome(bool ok, const pd_error *err);
 
 #endif

@@ -105,7 +105,7 @@ static pd_value *weigh_state(const pd_cell_run *run, pd_value *h)
     return pd_convolve(h, kernel, NULL, &window);
 }
 
-pd_shape pd_state_shape(const pd_cell_run *run)
+pd_shape pd_cell_state_shape(const pd_cell_run *run)
 {
     pd_shape shape = weigh_input(run, pd_index(run->sequence, 0, 0))->shape;
 
@@ -178,7 +178,7 @@ static pd_value *run_as_loop(const pd_cell_run *run, pd_values *states)
     pd_values initial = run->initial;
 
     while (initial.count < pd_state_count(run->cell))
-        pd_push_value(run->call->job, &initial, pd_filled(run->call->builder, PD_FLOAT32, pd_state_shape(run), 0));
+        pd_push_value(run->call->job, &initial, pd_filled(run->call->builder, PD_FLOAT32, pd_cell_state_shape(run), 0));
 
     const pd_values given = pd_loop_begin(initial);
     const pd_values next = step(run, pd_gather(run->sequence, 0, given.at[0]), given.at + 1);
@@ -260,7 +260,7 @@ static pd_value *emit_operator(const pd_cell_run *run, pd_shape state_shape)
 
 static pd_value *run_as_operator(const pd_cell_run *run, const activation_list *activations, pd_values *states)
 {
-    pd_value *y = emit_operator(run, pd_state_shape(run));
+    pd_value *y = emit_operator(run, pd_cell_state_shape(run));
 
     pd_set_texts(y, "activations", activations->count, activations->names);
     if (activations->alpha_count)

@@ -22,7 +22,7 @@ size_t pd_cell_count(const pd_layer *cell);
 const pd_layer *pd_cell_at(const pd_layer *cell, size_t index);
 
 size_t pd_state_count(const pd_layer *cell);
-pd_shape pd_state_shape(const pd_cell_run *run);
+pd_shape pd_cell_state_shape(const pd_cell_run *run);
 
 /* Returns the output sequence, which is undefined past a row's length, and sets the last states. */
 pd_value *pd_run_cell(const pd_cell_run *run, pd_values *states);

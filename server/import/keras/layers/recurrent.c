@@ -77,7 +77,7 @@ static pd_value *sequence_outwards(pd_call *call, pd_value *y)
 static pd_value *add_state_input(const pd_cell_run *run)
 {
     pd_call *call = run->call;
-    pd_shape shape = pd_channels_back(call, pd_filled(call->builder, PD_FLOAT32, pd_state_shape(run), 0))->shape;
+    pd_shape shape = pd_channels_back(call, pd_filled(call->builder, PD_FLOAT32, pd_cell_state_shape(run), 0))->shape;
 
     if (shape.dims[0] != call->keras->batch)
         pd_refuse(call->job, "it is stateful, but its first axis is not the model's batch");
