@@ -1,1 +1,1 @@
-"""What scripts/bench runs: each part measures something, and gives the text of its places in docs/performance.md."""
+"""What scripts/bench runs: each part measures something, and gives the text of its places in docs/performance*."""

@@ -1,4 +1,4 @@
-"""Runs the benchmarks, prints their tables, and rewrites those tables in docs/performance.md."""
+"""Runs the benchmarks, prints their tables, and rewrites those tables in the pages docs/performance*."""
 
 import argparse
 import signal
@@ -65,7 +65,7 @@ def parse_options() -> argparse.Namespace:
     parts = f"by default all: {', '.join(PARTS)}. A first word, such as servers, stands for all that have it"
     parser.add_argument("parts", nargs="*", type=parts_named, metavar="PART", help=parts)
     parser.add_argument("--quick", action="store_true", help="measure for a quarter of the time")
-    parser.add_argument("--print", action="store_true", help="leave the page as it is")
+    parser.add_argument("--print", action="store_true", help="leave the pages as they are")
     parser.add_argument("--set-up", action="store_true", help="only build, and install what the parts need")
     parser.add_argument("--programs", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--peers", type=Path, required=True, help=argparse.SUPPRESS)

@@ -1,4 +1,4 @@
-"""Turns figures into Markdown, and puts that between the markers of docs/performance.md."""
+"""Turns figures into Markdown, and puts that between the markers of the pages docs/performance*."""
 
 import math
 import os
@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from suite.bench import FOLDER, BenchError
 
-PAGE = FOLDER.parents[1] / "docs" / "performance.md"
+DOCS = FOLDER.parents[1] / "docs"
 
 Cell = str | float
 
@@ -59,11 +59,18 @@ def render(figures: Figures, command: str) -> str:
 
 
 def replace(part: str, text: str, chart: str) -> None:
+    """Fills the part's one block, on whichever page has it. A chart goes beside that page, under the page's name."""
     begin, end = f"<!-- bench {part} -->\n", "<!-- end -->\n"
-    before, _, rest = PAGE.read_text().partition(begin)
+    pages = sorted([*DOCS.glob("performance*.md"), *DOCS.glob("performance/**/*.md")])
+    holders = [page for page in pages for _ in range(page.read_text().count(begin))]
+    if len(holders) != 1:
+        found = ", ".join(map(str, holders)) or "none"
+        raise BenchError(f"one page of {DOCS}/performance* must have the line {begin.strip()}, once; found {found}")
+    page = holders[0]
+    before, _, rest = page.read_text().partition(begin)
     old, has_end, after = rest.partition(end)
     if not has_end or "<!--" in old:
-        raise BenchError(f"{PAGE} lacks the lines {begin.strip()} and {end.strip()}")
-    PAGE.write_text(f"{before}{begin}{text}\n{end}{after}")
+        raise BenchError(f"{page} lacks the line {end.strip()} after {begin.strip()}")
+    page.write_text(f"{before}{begin}{text}\n{end}{after}")
     if chart:
-        PAGE.with_suffix(".svg").write_text(chart)
+        page.with_suffix(".svg").write_text(chart)
