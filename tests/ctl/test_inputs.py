@@ -162,6 +162,9 @@ def test_csv_as_people_save_it_gives_the_same_numbers(served, write, text):
         ("speed\n0,05\n1,25\n", "rest of a number"),
         (",Run 7\n0.5,0.25,1.5\n", "an index or data"),
         (",0,1\n,5,6\n", "an index or data"),
+        ("x2,x1\n1,2\n", "line 1: its names are numbered out of order, from name 2 on"),
+        ("Title\n,obs[0],obs[2],obs[1]\n,m,m,m\n0,1,2,3\n", "line 2: its names are numbered out of order"),
+        (",".join(sorted(f"f_{i}" for i in range(11))) + "\n" + "1.5," * 10 + "1\n", "from name 4 on"),
         ("1e999\n", "not a number"),
         ('1,"2\n', "never closed"),
         ("a,b\n", "no row of numbers"),
@@ -172,6 +175,25 @@ def test_csv_as_people_save_it_gives_the_same_numbers(served, write, text):
 )
 def test_bad_or_ambiguous_csv_is_refused_with_its_cause(served, write, text, cause):
     assert cause in served.fail("predict", "table", write("x.csv", text))
+
+
+@pytest.mark.parametrize("header", ["x_0,x_1,x_2", "mean5,mean20,mean10", "y2,x1,x3", "x,x,x"])
+def test_csv_names_that_fit_the_positions_are_skipped(served, write, header):
+    assert_array_equal(served.echo("table", write("x.csv", f"{header}\n0.5,-1.25,3\n1234.5,0.125,-7\n")), TABLE)
+
+
+@pytest.mark.parametrize("text", ["b\n1\n0\n", "B_0\n1\n0\n", "b,z/a\n1,0\n", "b\nunits\n1\n0\n"])
+def test_csv_that_names_one_input_is_not_taken_for_another(served, write, text):
+    other = write("other.csv", "0\n1\n")
+    assert 'line 1: it names the model\'s input "b"' in served.fail("predict", "pair", write("x.csv", text), other)
+
+
+def test_csv_may_name_its_own_input(served, write):
+    served(
+        "predict", "pair", write("a.csv", "z/a\n7\n"), write("b.csv", "b\n1\n"), "--output", served.scratch / "o.npz"
+    )
+    with np.load(served.scratch / "o.npz") as saved:
+        assert [array.tolist() for array in saved.values()] == [[7], [True]]
 
 
 def test_json_is_read_from_a_literal_a_file_and_standard_input(served, write):

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "client/ctl/tensor_file/cell.h"
+#include "client/ctl/tensor_file/columns.h"
 #include "client/ctl/tensor_file/formats.h"
 
 enum { SHOWN = 40 }; /* characters of a cell in a message */
@@ -26,11 +27,14 @@ typedef struct {
 } row;
 
 typedef struct {
+    const pd_signature *signature;
+    size_t input;
     pd_elements *elements;
     char delimiter;
     size_t line;
     row row, header, model; /* the current row, the last one of labels, and the first one of numbers */
     row doubtful;           /* the widest below the header that could be a title or bad data */
+    pd_column_names names;  /* in the current row */
     size_t rows;
     bool is_inside_row;     /* a quoted cell may span lines */
     size_t empty_cell_line; /* the first below the header that is one empty cell; 0 for none */
@@ -122,6 +126,7 @@ static bool read_cell(reader *r, char *text)
         return add_number(r, &cell, text);
     if (r->rows > 0)
         return pd_fail(r->err, PD_BAD_INPUT, "\"%.*s\" is not a number%s", SHOWN, text, cell.advice);
+    pd_column_names_add(&r->names, text, r->signature, r->input);
     current->has_words |= cell.kind == PD_CELL_LABEL;
     current->has_doubtful_words |= cell.kind == PD_CELL_DOUBTFUL;
     if (!current->label_column) {
@@ -190,7 +195,7 @@ static bool end_row(reader *r)
         r->doubtful = (row){0};
         r->elements->bytes.size = 0;
         r->empty_cell_line = 0;
-        return true;
+        return pd_column_names_check(&r->names, r->err);
     }
     if (!r->row.first) {
         if (r->row.column == 1 && !r->empty_cell_line)
@@ -227,6 +232,7 @@ static void on_row(int terminator, void *context)
         pd_error_prefix(r->err, "line %zu", r->line);
     }
     r->row = (row){0};
+    r->names = (pd_column_names){0};
     r->is_inside_row = false;
 }
 
@@ -301,9 +307,10 @@ static bool check_doubtful_row(const reader *r)
     return false;
 }
 
-bool pd_csv_parse(const char *text, pd_elements *elements, pd_shape *shape, pd_error *err)
+bool pd_csv_parse(const char *text, const pd_signature *signature, size_t input, pd_elements *elements, pd_shape *shape,
+                  pd_error *err)
 {
-    reader r = {.elements = elements, .delimiter = find_delimiter(text), .err = err};
+    reader r = {signature, input, elements, .delimiter = find_delimiter(text), .err = err};
     struct csv_parser parser;
 
     csv_init(&parser, CSV_APPEND_NULL | CSV_STRICT_FINI | CSV_STRICT);

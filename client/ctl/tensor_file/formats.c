@@ -36,11 +36,15 @@ static bool is_json(const char *path, const char *text)
     return !pd_path_has_extension(path, ".csv") || end[-1] == ']' || end[-1] == '}';
 }
 
-static bool parse_text(pd_text_parser *parse, const pd_port *port, pd_bytes *block, pd_tensor *tensor, pd_error *err)
+static bool parse_text(const char *path, const pd_signature *signature, size_t input, pd_bytes *block,
+                       pd_tensor *tensor, pd_error *err)
 {
+    const pd_port *port = &signature->inputs[input];
+    const char *text = (const char *)block->data;
     pd_elements elements = {port->dtype};
     pd_shape written;
-    const bool ok = parse((const char *)block->data, &elements, &written, err);
+    const bool ok = is_json(path, text) ? pd_json_parse(text, &elements, &written, err)
+                                        : pd_csv_parse(text, signature, input, &elements, &written, err);
 
     if (elements.bytes.data) {
         free(block->data);
@@ -69,6 +73,5 @@ bool pd_input_parse(const char *path, const pd_signature *signature, size_t inpu
         pd_error_append(err, ", or with numpy.save()");
         return false;
     }
-    return parse_text(is_json(path, (const char *)block->data) ? pd_json_parse : pd_csv_parse, port, block, tensor,
-                      err);
+    return parse_text(path, signature, input, block, tensor, err);
 }

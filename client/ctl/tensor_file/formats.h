@@ -25,10 +25,10 @@ bool pd_npy_pack(const pd_tensor *tensor, pd_bytes *file, pd_error *err);
 /* Replaces an archive with its array of that name or, if `takes_any`, with its only one. */
 bool pd_npz_extract(pd_bytes *block, const char *name, bool takes_any, pd_error *err);
 
-/* Adds a text's numbers to `elements`, and says how the text arranged them. */
-typedef bool pd_text_parser(const char *text, pd_elements *elements, pd_shape *shape, pd_error *err);
-
-pd_text_parser pd_csv_parse, pd_json_parse;
+/* These add a text's numbers to `elements`, and say how the text arranged them. A CSV's header may name inputs. */
+bool pd_json_parse(const char *text, pd_elements *elements, pd_shape *shape, pd_error *err);
+bool pd_csv_parse(const char *text, const pd_signature *signature, size_t input, pd_elements *elements, pd_shape *shape,
+                  pd_error *err);
 
 /* The shape that numbers arranged as `written` have as an input to the port, or `written` if none suits. */
 pd_shape pd_fit_shape(const pd_shape *written, const pd_port *port);
