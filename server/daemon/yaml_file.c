@@ -6,9 +6,12 @@
 #include "common/file.h"
 #include "common/text.h"
 
-#define FILE_MAX (1 * PD_MIB)
+#define FILE_MAX (8 * PD_MIB)
 enum { DEPTH_MAX = 8, KEY_MAX = 64 };
-enum { PAIRS_MAX = 10000 }; /* in a mapping, each of which is compared with the others */
+#define SPELLED_OUT_MAX (4 * FILE_MAX)
+
+/* Each key of a mapping is compared with the others. libyaml does the same with anchors and with %TAG directives. */
+enum { PAIRS_MAX = 10000, ANCHOR_USES_MAX = 10000, DIRECTIVES_MAX = 100 };
 
 /* ---- Unknown keys ---- */
 
@@ -120,10 +123,28 @@ static bool fail_syntax(pd_yaml *in, const yaml_parser_t *parser, pd_bytes text,
     return false;
 }
 
+static bool uses_anchor(const yaml_event_t *event)
+{
+    return event->type == YAML_ALIAS_EVENT || (event->type == YAML_SCALAR_EVENT && event->data.scalar.anchor) ||
+           (event->type == YAML_SEQUENCE_START_EVENT && event->data.sequence_start.anchor) ||
+           (event->type == YAML_MAPPING_START_EVENT && event->data.mapping_start.anchor);
+}
+
+/* libyaml reads them all before it gives an event. */
+static bool check_directives(pd_bytes text, pd_error *err)
+{
+    int count = 0;
+
+    for (const char *at = (const char *)text.data; (at = strstr(at, "%TAG")); at++)
+        count++;
+    return count <= DIRECTIVES_MAX ||
+           pd_fail(err, PD_BAD_SETTING, "it has more than the limit of %d %%TAG lines", DIRECTIVES_MAX);
+}
+
 /* libyaml takes quadratic time over deep nesting, and its loader would stop at the first document. */
 static bool check_structure(pd_yaml *in, yaml_parser_t *parser, pd_bytes text, pd_error *err)
 {
-    int depth = 0, documents = 0;
+    int depth = 0, documents = 0, anchor_uses = 0;
 
     for (yaml_event_type_t type = YAML_NO_EVENT; type != YAML_STREAM_END_EVENT;) {
         yaml_event_t event;
@@ -131,16 +152,43 @@ static bool check_structure(pd_yaml *in, yaml_parser_t *parser, pd_bytes text, p
             return fail_syntax(in, parser, text, err);
         type = event.type;
         in->line = event.start_mark.line;
+        anchor_uses += uses_anchor(&event);
         yaml_event_delete(&event);
         depth += (type == YAML_MAPPING_START_EVENT || type == YAML_SEQUENCE_START_EVENT) -
                  (type == YAML_MAPPING_END_EVENT || type == YAML_SEQUENCE_END_EVENT);
         documents += type == YAML_DOCUMENT_START_EVENT;
         if (depth > DEPTH_MAX)
             return pd_fail(err, PD_BAD_SETTING, "it is nested more than %d deep", DEPTH_MAX);
+        if (anchor_uses > ANCHOR_USES_MAX)
+            return pd_fail(err, PD_BAD_SETTING, "it has more than the limit of %d anchors and aliases",
+                           ANCHOR_USES_MAX);
         if (documents > 1 && depth > 0)
             return pd_fail(err, PD_BAD_SETTING, "this is in a second document; remove the `---` above it");
     }
     return true;
+}
+
+/* Adds the node's length to *size, as if no alias stood for a part of it. An alias may also lie inside its anchor. */
+static bool check_spelled_out(pd_yaml *in, int index, int depth, size_t *size, pd_error *err)
+{
+    const yaml_node_t *node = pd_yaml_visit(in, index);
+    bool ok = true;
+
+    *size += 1 + (node->type == YAML_SCALAR_NODE ? node->data.scalar.length : 0);
+    if (*size > SPELLED_OUT_MAX)
+        return pd_fail(err, PD_BAD_SETTING, "with its aliases spelled out, it is larger than the limit of %zu MiB",
+                       SPELLED_OUT_MAX / PD_MIB);
+    if (depth > DEPTH_MAX)
+        return pd_fail(err, PD_BAD_SETTING, "with its aliases spelled out, it is nested more than %d deep", DEPTH_MAX);
+    if (node->type == YAML_SEQUENCE_NODE)
+        for (const int *item = node->data.sequence.items.start; ok && item < node->data.sequence.items.top; item++)
+            ok = check_spelled_out(in, *item, depth + 1, size, err);
+    if (node->type == YAML_MAPPING_NODE)
+        for (const yaml_node_pair_t *pair = node->data.mapping.pairs.start; ok && pair < node->data.mapping.pairs.top;
+             pair++)
+            ok = check_spelled_out(in, pair->key, depth + 1, size, err) &&
+                 check_spelled_out(in, pair->value, depth + 1, size, err);
+    return ok;
 }
 
 static bool load_and_read(pd_yaml *in, yaml_parser_t *parser, pd_bytes text, pd_error *err)
@@ -148,7 +196,8 @@ static bool load_and_read(pd_yaml *in, yaml_parser_t *parser, pd_bytes text, pd_
     if (!yaml_parser_load(parser, &in->document))
         return fail_syntax(in, parser, text, err);
 
-    bool ok = !yaml_document_get_root_node(&in->document) || in->read_root(in, pd_yaml_visit(in, 1), err);
+    bool ok = !yaml_document_get_root_node(&in->document) ||
+              (check_spelled_out(in, 1, 0, &(size_t){0}, err) && in->read_root(in, pd_yaml_visit(in, 1), err));
     yaml_document_delete(&in->document);
     return ok;
 }
@@ -180,8 +229,8 @@ bool pd_yaml_read_file(pd_yaml *in, const char *path, pd_error *err)
     if (!pd_file_read(path, FILE_MAX, &text, err))
         return false;
 
-    bool ok = pd_text_decode(&text, err) && check_not_empty(text, err) && with_parser(check_structure, in, text, err) &&
-              with_parser(load_and_read, in, text, err);
+    bool ok = pd_text_decode(&text, err) && check_not_empty(text, err) && check_directives(text, err) &&
+              with_parser(check_structure, in, text, err) && with_parser(load_and_read, in, text, err);
     if (!ok)
         pd_error_prefix(err, "%s:%zu", path, in->line + 1);
     free(text.data);
