@@ -25,10 +25,10 @@ static reading read_tensor(const char *path, const pd_port *port, const void *da
     reading read = {.block = {calloc(size + 1, 1), size}};
     pd_error err = {0};
 
-    assert(read.block.data);
+    require(read.block.data);
     memcpy(read.block.data, data, size);
     read.ok = pd_input_parse(path, &(pd_signature){1, .inputs = port}, 0, &read.block, &read.tensor, &err);
-    assert(read.ok || (err.code == PD_BAD_INPUT && *err.message));
+    require(read.ok || (err.code == PD_BAD_INPUT && *err.message));
     return read;
 }
 
@@ -51,10 +51,10 @@ static void check_reads_alike(const reading *first, const char *path, const pd_p
     const reading again = read_tensor(path, port, file.data, file.size);
     const pd_tensor *a = &first->tensor, *b = &again.tensor;
 
-    assert(again.ok == first->ok);
-    assert(!again.ok || (a->dtype == b->dtype && pd_shape_equal(&a->shape, &b->shape)));
+    require(again.ok == first->ok);
+    require(!again.ok || (a->dtype == b->dtype && pd_shape_equal(&a->shape, &b->shape)));
     for (size_t at = 0; again.ok && at < pd_tensor_bytes(a); at += pd_dtype_size(a->dtype))
-        assert(is_same_element((const uint8_t *)a->data + at, (const uint8_t *)b->data + at, a->dtype));
+        require(is_same_element((const uint8_t *)a->data + at, (const uint8_t *)b->data + at, a->dtype));
     free(again.block.data);
     free(file.data);
 }
@@ -65,8 +65,7 @@ static void check_round_trips(const reading *read)
     pd_bytes file;
     pd_error err;
 
-    if (!pd_npy_pack(&read->tensor, &file, &err))
-        abort();
+    require(pd_npy_pack(&read->tensor, &file, &err));
     check_reads_alike(read, "", &port, file);
     if (pd_shape_count(&read->tensor.shape) == 0) /* lists cannot spell the axes after an empty one */
         return;
@@ -85,7 +84,7 @@ static void check_number_like_strtod(const uint8_t *data, size_t size)
     const double expected = strtod(text, &expected_end);
 
     if (end && end == expected_end && number.dtype == PD_FLOAT64)
-        assert(number.real == expected || (isnan(number.real) && isnan(expected)));
+        require(number.real == expected || (isnan(number.real) && isnan(expected)));
     free(text);
 }
 
@@ -124,7 +123,7 @@ static char *written(void (*writer)(const load_report *, FILE *), const load_res
     report.met = load_objective_is_met(&(load_objective){0}, result, &report.why);
     writer(&report, out);
     fclose(out);
-    assert(pd_text_is_valid(text, size));
+    require(pd_text_is_valid(text, size));
     return text;
 }
 
@@ -132,7 +131,7 @@ static void check_reports(const load_result *result)
 {
     char *text = written(load_report_text, result), *html = written(load_report_html, result);
 
-    assert(!strchr(text, '\33') && !strstr(html, "<script"));
+    require(!strchr(text, '\33') && !strstr(html, "<script"));
     free(text);
     free(html);
     free(written(load_report_json, result));
@@ -147,12 +146,11 @@ static void fuzz_saved_result(const uint8_t *data, size_t size)
         return;
 
     char *saved = written(write_saved, &first);
-    if (!load_saved_read(as_file(saved, strlen(saved)), &second, &err))
-        abort();
-    assert(memcmp(first.measures->buckets, second.measures->buckets, sizeof first.measures->buckets) == 0);
+    require(load_saved_read(as_file(saved, strlen(saved)), &second, &err));
+    require(memcmp(first.measures->buckets, second.measures->buckets, sizeof first.measures->buckets) == 0);
     free(saved);
     if (load_result_merge(&second, &first, &err))
-        assert(load_result_requests(&second) == 2 * load_result_requests(&first));
+        require(load_result_requests(&second) == 2 * load_result_requests(&first));
     check_reports(&second);
 }
 

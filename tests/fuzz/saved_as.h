@@ -2,8 +2,6 @@
 #ifndef PD_FUZZ_SAVED_AS_H
 #define PD_FUZZ_SAVED_AS_H
 
-#undef NDEBUG /* the properties are assertions */
-#include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +10,7 @@
 #include <unistr.h>
 
 #include "common/text.h"
+#include "tests/fuzz/require.h"
 
 /* The path of a file in memory, which has these bytes until the next call. */
 static inline const char *as_file(const void *data, size_t size)
@@ -35,7 +34,7 @@ static inline pd_bytes as_on_windows(const uint8_t *data, size_t size)
         return (pd_bytes){0};
 
     uint16_t *units = calloc(2 * size + 1, sizeof *units), *end = units;
-    assert(units);
+    require(units);
     *end++ = 0xFEFF;
     for (ucs4_t character; size > 0;) {
         const int length = u8_mbtouc(&character, data, size);

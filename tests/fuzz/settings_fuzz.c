@@ -26,8 +26,8 @@ static uint64_t digest_keys(const void *owner, bool of_model, uint64_t digest)
         if (key->is_per_model != of_model || !(key->most || key->choices || key->is_list))
             continue;
         memcpy(&value, (const char *)owner + key->offset, sizeof value);
-        assert(!key->most || (value >= key->least && value <= key->most));
-        assert(!key->choices || key->choices[value]);
+        require(!key->most || (value >= key->least && value <= key->most));
+        require(!key->choices || key->choices[value]);
         digest = pd_hash(&value, sizeof value, digest);
     }
     return digest;
@@ -36,13 +36,13 @@ static uint64_t digest_keys(const void *owner, bool of_model, uint64_t digest)
 /* It must be a message that protobuf-c can send and receive. */
 static uint64_t digest_agent(const Pd__Wire__Agent *agent, uint64_t digest)
 {
-    assert(protobuf_c_message_check(&agent->base));
+    require(protobuf_c_message_check(&agent->base));
 
     uint8_t *packed = malloc(pd__wire__agent__get_packed_size(agent) + 1);
     const size_t size = pd__wire__agent__pack(agent, packed);
     Pd__Wire__Agent *again = pd__wire__agent__unpack(NULL, size, packed);
 
-    assert(again && pd__wire__agent__get_packed_size(again) == size);
+    require(again && pd__wire__agent__get_packed_size(again) == size);
     digest = pd_hash(packed, size, digest);
     pd__wire__agent__free_unpacked(again, NULL);
     free(packed);
@@ -51,8 +51,8 @@ static uint64_t digest_agent(const Pd__Wire__Agent *agent, uint64_t digest)
 
 static uint64_t digest_model(const pd_settings *settings, const pd_model_settings *model, uint64_t digest)
 {
-    assert(pd_check_model_name(model->name, &(pd_error){0}));
-    assert(pd_settings_find_model(settings, model->name) == model && *model->file == '/');
+    require(pd_check_model_name(model->name, &(pd_error){0}));
+    require(pd_settings_find_model(settings, model->name) == model && *model->file == '/');
     digest = pd_hash(model->name, strlen(model->name), digest);
     digest = pd_hash(model->file, strlen(model->file), digest);
     return digest_keys(model, true, model->agent ? digest_agent(model->agent, digest) : digest);
@@ -66,7 +66,7 @@ static uint64_t digest_file(const void *data, size_t size)
     const pd_model_settings *model;
 
     if (!settings) {
-        assert(err.code != PD_OK && *err.message);
+        require(err.code != PD_OK && *err.message);
         return 0;
     }
 
@@ -84,12 +84,12 @@ static void read_as_tokens(const uint8_t *data, size_t size)
 
     if (!pd_tokens_read(as_file(data, size), &tokens, &(pd_error){0}))
         return;
-    assert(tokens.count >= 1 && tokens.count <= PD_MAX_TOKENS);
+    require(tokens.count >= 1 && tokens.count <= PD_MAX_TOKENS);
     for (size_t i = 0; i < tokens.count; i++) {
         const size_t length = strlen(tokens.items[i]);
 
-        assert(length >= PD_TOKEN_MIN && length <= PD_TOKEN_MAX && !strpbrk(tokens.items[i], " \t\r\n"));
-        assert(memmem(data, size, tokens.items[i], length));
+        require(length >= PD_TOKEN_MIN && length <= PD_TOKEN_MAX && !strpbrk(tokens.items[i], " \t\r\n"));
+        require(memmem(data, size, tokens.items[i], length));
     }
 }
 
