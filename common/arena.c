@@ -41,15 +41,18 @@ static pd_arena_block *add_block(pd_arena *arena, size_t needed)
     return block;
 }
 
-void *pd_arena_alloc(pd_arena *arena, size_t count, size_t size, pd_error *err)
+bool pd_arena_check_room(const pd_arena *arena, size_t size, pd_error *err)
 {
-    size_t limit = arena->limit ? arena->limit : SIZE_MAX / 2;
-    size_t bytes;
+    const size_t limit = arena->limit ? arena->limit : SIZE_MAX / 2;
 
-    if (__builtin_mul_overflow(count, size, &bytes) || bytes > limit - arena->total) {
-        pd_fail(err, PD_BAD_MODEL, "it needs more than the memory limit of %zu MiB", limit / PD_MIB);
+    return (arena->total <= limit && size <= limit - arena->total) ||
+           pd_fail(err, PD_BAD_MODEL, "it needs more than the memory limit of %zu MiB", limit / PD_MIB);
+}
+
+void *pd_arena_take(pd_arena *arena, size_t bytes, pd_error *err)
+{
+    if (!pd_arena_check_room(arena, bytes, err))
         return NULL;
-    }
 
     pd_arena_block *block = arena->blocks;
     size_t start = block ? pd_round_up(block->used, bytes >= PD_CACHE_LINE ? PD_CACHE_LINE : alignof(max_align_t)) : 0;
@@ -64,13 +67,23 @@ void *pd_arena_alloc(pd_arena *arena, size_t count, size_t size, pd_error *err)
     block->used = start + bytes + GAP;
     arena->total += bytes;
     ASAN_UNPOISON_MEMORY_REGION(block->data + start, bytes);
-    return memset(block->data + start, 0, bytes);
+    return block->data + start;
+}
+
+void *pd_arena_alloc(pd_arena *arena, size_t count, size_t size, pd_error *err)
+{
+    size_t bytes;
+    void *memory = pd_arena_take(arena, __builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes, err);
+
+    return memory ? memset(memory, 0, bytes) : NULL;
 }
 
 void *pd_arena_copy(pd_arena *arena, const void *data, size_t size, pd_error *err)
 {
-    void *copy = pd_arena_alloc(arena, size + 1, 1, err);
+    char *copy = pd_arena_take(arena, size + 1, err);
 
+    if (copy)
+        copy[size] = '\0';
     return copy && size ? memcpy(copy, data, size) : copy;
 }
 

@@ -15,8 +15,14 @@ typedef struct {
     pd_arena_block *blocks;
 } pd_arena;
 
+/* Fails as taking `size` bytes more would, for the limit's sake. */
+bool pd_arena_check_room(const pd_arena *arena, size_t size, pd_error *err);
+
 /* Zeroed room for `count` elements; aligned to a cache line if it is at least that large. */
 void *pd_arena_alloc(pd_arena *arena, size_t count, size_t size, pd_error *err);
+
+/* The same, but not zeroed: for what is about to be written whole. */
+void *pd_arena_take(pd_arena *arena, size_t bytes, pd_error *err);
 
 /* A copy of `size` bytes, followed by a NUL. */
 void *pd_arena_copy(pd_arena *arena, const void *data, size_t size, pd_error *err);

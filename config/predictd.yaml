@@ -66,6 +66,7 @@ models:
 # max_frame_mb: 256         # one request or reply
 # max_queued_mb: 1024       # requests and replies held by one worker
 # max_plans: 64             # compiled shapes kept for one model on one worker
+# max_heads: 64             # that callers may name for one version of a model
 # max_episodes: 65536
 # max_episode_mb: 1024      # the state of all episodes
 # auth_timeout_ms: 5000     # a client that has not given its token by then is dropped

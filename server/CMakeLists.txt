@@ -3,6 +3,7 @@ pkg_check_modules(libuv REQUIRED IMPORTED_TARGET GLOBAL libuv>=1.44.2)
 find_file(ONNX_SCHEMA onnx/onnx.proto REQUIRED)
 pd_add_protobuf(pd_onnx_messages ${ONNX_SCHEMA})
 
+add_subdirectory(flat)
 add_subdirectory(kernels)
 add_subdirectory(engine)
 add_subdirectory(agent)

@@ -8,7 +8,7 @@
 #include "client/ctl/tensor_file/tensor_file.h"
 #include "common/choice.h"
 #include "common/tensor.h"
-#include "import/launch.h"
+#include "import/read.h"
 
 enum { OPTION_SHAPE = 's', OPTION_MATH = 256, OPTION_ISA, OPTION_ASSUME_ROWS };
 
@@ -81,13 +81,13 @@ pd_network *pd_local_load(const char *path, const pd_local_settings *settings, p
 {
     const pd_engine_options options = pd_engine_limited(settings->engine, &settings->limits);
     pd_network *network = NULL;
-    pd_bytes onnx = {0};
+    pd_flat_model flat = {0};
 
-    if (pd_import_file(path, &settings->limits, &onnx, err) && pd_engine_start(err))
-        network = pd_network_load(onnx, &options, err);
+    if (pd_read_model_file(path, &settings->limits, &flat, err) && pd_engine_start(err))
+        network = pd_network_load(&flat, &options, err);
     if (!network)
         pd_error_prefix(err, "%s", path);
-    free(onnx.data);
+    pd_arena_free(&flat.arena);
     return network;
 }
 

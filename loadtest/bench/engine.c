@@ -7,7 +7,6 @@
 #include <string.h>
 
 #include "common/clock.h"
-#include "import/launch.h"
 #include "loadtest/bench/engine_runner.h"
 #include "loadtest/bench/ort.h"
 #include "loadtest/bench/race.h"
@@ -33,13 +32,8 @@ typedef struct {
 
 static bool set_up(field *all, const char *path, size_t rows, pd_isa isa, pd_error *err)
 {
-    pd_bytes onnx = {0};
-    const bool is_loaded = pd_import_file(path, &pd_default_model_limits, &onnx, err) &&
-                           bench_engine_load(&all->engines[OURS], onnx, &(pd_engine_options){.isa = isa}, err) &&
-                           bench_engine_load(&all->engines[BLAS], onnx, &(pd_engine_options){PD_MATH_BLAS, isa}, err);
-
-    free(onnx.data);
-    if (!is_loaded)
+    if (!bench_engine_load(&all->engines[OURS], path, &(pd_engine_options){.isa = isa}, err) ||
+        !bench_engine_load(&all->engines[BLAS], path, &(pd_engine_options){PD_MATH_BLAS, isa}, err))
         return false;
 
     const pd_signature *signature = pd_network_signature(all->engines[OURS].network);

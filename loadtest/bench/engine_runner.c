@@ -2,9 +2,16 @@
 
 #include <string.h>
 
-bool bench_engine_load(bench_engine *engine, pd_bytes onnx, const pd_engine_options *options, pd_error *err)
+#include "import/read.h"
+
+bool bench_engine_load(bench_engine *engine, const char *path, const pd_engine_options *options, pd_error *err)
 {
-    return (engine->network = pd_network_load(onnx, options, err));
+    pd_flat_model flat = {0};
+
+    if (pd_read_model_file(path, &pd_default_model_limits, &flat, err))
+        engine->network = pd_network_load(&flat, options, err);
+    pd_arena_free(&flat.arena);
+    return engine->network != NULL;
 }
 
 static void carry_on(void *context)

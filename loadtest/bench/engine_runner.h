@@ -16,8 +16,7 @@ typedef struct {
     pd_run run;
 } bench_engine;
 
-/* `onnx` is what the import program gave. */
-bool bench_engine_load(bench_engine *engine, pd_bytes onnx, const pd_engine_options *options, pd_error *err);
+bool bench_engine_load(bench_engine *engine, const char *path, const pd_engine_options *options, pd_error *err);
 
 /* Borrows the samples, and takes the run's memory from `arena`. */
 bool bench_engine_prepare(bench_engine *engine, const bench_samples *samples, pd_arena *arena, pd_error *err);

@@ -1,2 +1,2 @@
-add_library(pd_agent STATIC agent.c edit.c head.c pack.c transforms.c weights.c)
-target_link_libraries(pd_agent PUBLIC pd_proto pd_onnx_messages PRIVATE m)
+add_library(pd_agent STATIC agent.c edit.c head.c transforms.c weights.c)
+target_link_libraries(pd_agent PUBLIC pd_proto pd_flat PRIVATE m)

@@ -1,7 +1,6 @@
 #include "agent/agent.h"
 
 #include "agent/head.h"
-#include "agent/pack.h"
 #include "agent/transforms.h"
 
 /* A head that says anything at all, so that one which lacks only its kind is not ignored. */
@@ -41,13 +40,14 @@ static bool surround(pd_edit *edit, const Pd__Wire__Agent *agent, const Pd__Wire
 }
 
 bool pd_agent_build(const Onnx__ModelProto *model, const Pd__Wire__Agent *agent, const Pd__Wire__Sampling *sampling,
-                    pd_bytes *onnx, pd_error *err)
+                    pd_flat_model *flat, pd_error *err)
 {
     static const Pd__Wire__Agent none = PD__WIRE__AGENT__INIT;
     pd_edit edit;
     bool ok = pd_edit_begin(&edit, model->graph, err) && surround(&edit, agent ? agent : &none, sampling) &&
-              pd_pack_model(model, &edit.graph, onnx, err);
+              (flat->onnx = pd_arena_copy(&edit.arena, model, sizeof *model, err)) &&
+              (flat->onnx->graph = pd_arena_copy(&edit.arena, &edit.graph, sizeof edit.graph, err));
 
-    pd_arena_free(&edit.arena);
+    flat->arena = edit.arena;
     return ok;
 }

@@ -6,18 +6,16 @@
 #ifndef PD_AGENT_H
 #define PD_AGENT_H
 
-#include <onnx.pb-c.h>
 #include <predictd.pb-c.h>
 
-#include "common/error.h"
-#include "common/util.h"
+#include "flat/model.h"
 
 /* False if the model is served as it is. `sampling` is NULL for a plain prediction. */
 bool pd_agent_changes_graph(const Pd__Wire__Agent *agent, const Pd__Wire__Sampling *sampling);
 
-/* Writes flat ONNX, which the caller frees. The model's ports keep their names and order, apart
+/* The result points into `model`, and into nothing else. Its ports keep their names and order, apart
  * from the outputs that the head consumes. A mistake in `agent` or `sampling` is PD_BAD_SETTING. */
 bool pd_agent_build(const Onnx__ModelProto *model, const Pd__Wire__Agent *agent, const Pd__Wire__Sampling *sampling,
-                    pd_bytes *onnx, pd_error *err);
+                    pd_flat_model *flat, pd_error *err);
 
 #endif

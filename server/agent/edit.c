@@ -163,6 +163,7 @@ static const char *add_floats(pd_edit *edit, const float *values, size_t count)
 {
     Onnx__GraphProto *graph = &edit->graph;
     Onnx__TensorProto *tensor = NEW(edit, tensor_proto);
+    float *copy = pd_edit_allocate(edit, count, sizeof *copy);
     int64_t *length = pd_edit_allocate(edit, 1, sizeof *length);
 
     graph->initializer = reserve(edit, graph->initializer, graph->n_initializer, 1, &edit->initializer_room);
@@ -174,7 +175,7 @@ static const char *add_floats(pd_edit *edit, const float *values, size_t count)
     tensor->data_type = PD_FLOAT32;
     tensor->n_dims = count != 1;
     tensor->dims = length;
-    tensor->raw_data = (ProtobufCBinaryData){count * sizeof *values, (uint8_t *)values};
+    tensor->raw_data = (ProtobufCBinaryData){count * sizeof *values, memcpy(copy, values, count * sizeof *values)};
     graph->initializer[graph->n_initializer++] = tensor;
     return tensor->name;
 }

@@ -3,10 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/pack.h"
 #include "common/arena.h"
 #include "common/convert.h"
-#include "common/hash.h"
 #include "common/tensor.h"
 #include "proto/message.h"
 
@@ -105,14 +103,54 @@ static bool replace_all(const Onnx__GraphProto *graph, Pd__Wire__Value *const we
     return true;
 }
 
-bool pd_weights_replace(const Onnx__ModelProto *model, Pd__Wire__Value *const weights[], size_t count, pd_bytes *onnx,
-                        pd_error *err)
+static bool is_float(const Onnx__TensorProto *tensor)
+{
+    return pd_dtype_is_float((pd_dtype)tensor->data_type);
+}
+
+/* The model with `graph` for its own, but without the values of the float initializers, which are the graph's own. */
+static Onnx__ModelProto outline_of(const Onnx__ModelProto *model, Onnx__GraphProto *graph)
+{
+    Onnx__ModelProto outline = *model;
+
+    outline.graph = graph;
+    for (size_t i = 0; i < graph->n_initializer; i++)
+        graph->initializer[i]->has_raw_data = !is_float(graph->initializer[i]);
+    return outline;
+}
+
+/* Only the outline is packed and unpacked, so that the weights move once. */
+static bool copy_whole(const Onnx__ModelProto *outline, pd_arena *scratch, pd_flat_model *flat, pd_error *err)
+{
+    uint8_t *packed = pd_arena_take(scratch, onnx__model_proto__get_packed_size(outline), err);
+
+    if (!packed || !pd_flat_unpack((pd_bytes){packed, onnx__model_proto__pack(outline, packed)}, flat, err))
+        return false;
+    for (size_t i = 0; i < outline->graph->n_initializer; i++) {
+        const ProtobufCBinaryData values = outline->graph->initializer[i]->raw_data;
+        Onnx__TensorProto *copy = flat->onnx->graph->initializer[i];
+
+        if (!is_float(copy))
+            continue;
+        copy->has_raw_data = true;
+        copy->raw_data = (ProtobufCBinaryData){values.len, pd_arena_copy(&flat->arena, values.data, values.len, err)};
+        if (!copy->raw_data.data)
+            return false;
+    }
+    return true;
+}
+
+bool pd_weights_replace(const Onnx__ModelProto *model, Pd__Wire__Value *const weights[], size_t count,
+                        pd_flat_model *flat, pd_error *err)
 {
     Onnx__GraphProto graph = *model->graph;
     pd_arena arena = {0};
-    bool ok = copy_initializers(&graph, &arena, err) && replace_all(&graph, weights, count, &arena, err) &&
-              pd_pack_model(model, &graph, onnx, err);
+    bool ok = copy_initializers(&graph, &arena, err) && replace_all(&graph, weights, count, &arena, err);
 
+    if (ok) {
+        const Onnx__ModelProto outline = outline_of(model, &graph);
+        ok = copy_whole(&outline, &arena, flat, err);
+    }
     pd_arena_free(&arena);
     return ok;
 }
@@ -121,16 +159,12 @@ bool pd_weights_hash_graph(const Onnx__ModelProto *model, uint64_t *hash, pd_err
 {
     Onnx__GraphProto graph = *model->graph;
     pd_arena arena = {0};
-    pd_bytes onnx = {0};
-    bool ok = copy_initializers(&graph, &arena, err);
+    const bool ok = copy_initializers(&graph, &arena, err);
 
-    for (size_t i = 0; ok && i < graph.n_initializer; i++)
-        if (pd_dtype_is_float((pd_dtype)graph.initializer[i]->data_type))
-            graph.initializer[i]->has_raw_data = false;
-    ok = ok && pd_pack_model(model, &graph, &onnx, err);
-    if (ok)
-        *hash = pd_hash(onnx.data, onnx.size, 0);
-    free(onnx.data);
+    if (ok) {
+        const Onnx__ModelProto outline = outline_of(model, &graph);
+        *hash = pd_flat_hash(&outline);
+    }
     pd_arena_free(&arena);
     return ok;
 }

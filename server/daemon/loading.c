@@ -12,7 +12,7 @@
 #include "common/log.h"
 #include "common/tensor.h"
 #include "daemon/update.h"
-#include "import/launch.h"
+#include "import/read.h"
 
 enum { LOADS_AT_ONCE = 3 }; /* of the pool's four threads, one stays free to compile plans */
 
@@ -67,31 +67,31 @@ pd_batching pd_batching_of(const pd_model_settings *model)
 static pd_model_version *remake_present(const pd_load *load, pd_version_source source, pd_error *err)
 {
     const pd_model_version *present = load->known->version;
+    pd_flat_model copy = {0};
 
     source.provenance = present->provenance;
     if (load->listing.agent == load->known->listing.agent)
         source.agent = present->packed_agent;
-    if (!pd_weights_replace(pd_network_model(present->network), NULL, 0, &source.onnx, err))
-        return NULL;
-
-    pd_model_version *version = pd_model_version_make(&source, err);
-    free(source.onnx.data);
-    return version;
+    if (pd_weights_replace(pd_network_model(present->network), NULL, 0, &copy, err))
+        return pd_model_version_make(&copy, &source, err);
+    pd_arena_free(&copy.arena);
+    return NULL;
 }
 
-static bool make_version(pd_load *load, const pd_version_source *source)
+static bool make_version(pd_load *load, pd_flat_model *flat, const pd_version_source *source)
 {
     const uint64_t options[] = {
         load->model->math,          load->model->assume_rows,   source->options.memory_limit,
-        source->options.loop_limit, source->options.node_limit, source->options.folding_limit_ms};
+        source->options.loop_limit, source->options.node_limit, source->options.folding_limit_ms,
+        source->max_heads};
 
     load->listing = (pd_listing){
-        .file = pd_hash(source->onnx.data, source->onnx.size, 0),
+        .file = pd_flat_hash(flat->onnx),
         .options = pd_hash(options, sizeof options, 0),
         .agent = pd_hash(source->agent.data, source->agent.size, 0),
     };
     if (!load->known || load->listing.file != load->known->listing.file)
-        load->version = pd_model_version_make(source, &load->failure);
+        load->version = pd_model_version_make(flat, source, &load->failure);
     else if (source->predecessor && memcmp(&load->listing, &load->known->listing, sizeof load->listing) != 0)
         load->version = remake_present(load, *source, &load->failure);
     else
@@ -105,13 +105,15 @@ static void load_one(uv_work_t *work)
     const pd_model_limits *limits = &load->loading->settings->model_limits;
     pd_version_source source = {
         .options = pd_engine_options_of(load->loading->settings, load->model),
+        .max_heads = load->loading->settings->max_heads,
         .provenance = provenance_of(load->model->file),
         .predecessor = load->known ? load->known->version : NULL,
     };
+    pd_flat_model flat = {0};
 
-    load->ok = pd_import_file(load->model->file, limits, &source.onnx, &load->failure) &&
-               pd_agent_pack(load->model->agent, &source.agent, &load->failure) && make_version(load, &source);
-    free(source.onnx.data);
+    load->ok = pd_read_model_file(load->model->file, limits, &flat, &load->failure) &&
+               pd_agent_pack(load->model->agent, &source.agent, &load->failure) && make_version(load, &flat, &source);
+    pd_arena_free(&flat.arena);
     free(source.agent.data);
 }
 

@@ -146,6 +146,8 @@ const pd_key pd_keys[] = {
     {MODEL(max_batch), NUMBER(1, 65536), .initial = "64", .help = "The most rows that are gathered into a batch"},
     {MODEL(policy), CHOICE(policies), .help = "Whether a batch waits only when that pays, or always"},
     {MODEL(max_queue), NUMBER(1, 1 << 24), .initial = "16384", .help = "Waiting requests for one model on one worker"},
+    {DAEMON(max_heads), NUMBER(1, 4096), .initial = "64",
+     .help = "Heads that callers may name for one version of a model"},
     {MODEL(math), CHOICE(maths), .help = "The same bits in any batch, or OpenBLAS for every matrix product"},
     {MODEL(assume_rows), CHOICE(booleans), .help = "Treat the first axis as independent rows, without proof"},
 

@@ -5,6 +5,7 @@
 #include "agent/weights.h"
 #include "common/bulk.h"
 #include "daemon/probe.h"
+#include "import/read.h"
 
 bool pd_agent_pack(const Pd__Wire__Agent *agent, pd_bytes *packed, pd_error *err)
 {
@@ -16,8 +17,8 @@ bool pd_agent_pack(const Pd__Wire__Agent *agent, pd_bytes *packed, pd_error *err
     return packed->data || pd_fail_memory(err);
 }
 
-static bool make_onnx(const Pd__Wire__Update *update, const pd_model_version *present, const pd_model_limits *limits,
-                      pd_bytes *onnx, pd_error *err)
+static bool make_model(const Pd__Wire__Update *update, const pd_model_version *present, const pd_model_limits *limits,
+                       pd_flat_model *flat, pd_error *err)
 {
     if (update->file.len > 0 && update->n_weights > 0)
         return pd_fail(err, PD_BAD_MODEL, "the update has both a file and weights; send one or the other");
@@ -25,12 +26,12 @@ static bool make_onnx(const Pd__Wire__Update *update, const pd_model_version *pr
         return pd_fail(err, PD_BAD_MODEL,
                        "the update is for another graph than the one served; publish the whole model");
     if (update->file.len > 0)
-        return pd_import_bytes((pd_bytes){update->file.data, update->file.len}, limits, onnx, err);
+        return pd_read_model_bytes((pd_bytes){update->file.data, update->file.len}, limits, flat, err);
     if (!present)
         return pd_fail(err, PD_UNKNOWN_MODEL, "there is no such model yet, so the update needs a whole file");
     if (update->n_weights == 0 && !update->agent)
         return pd_fail(err, PD_BAD_MODEL, "the update is empty");
-    return pd_weights_replace(pd_network_model(present->network), update->weights, update->n_weights, onnx, err);
+    return pd_weights_replace(pd_network_model(present->network), update->weights, update->n_weights, flat, err);
 }
 
 static pd_model_version *make_version(const Pd__Wire__Update *update, const pd_version_source *basis,
@@ -38,13 +39,14 @@ static pd_model_version *make_version(const Pd__Wire__Update *update, const pd_v
 {
     pd_version_source source = *basis;
     pd_model_version *version = NULL;
+    pd_flat_model flat = {0};
     pd_bytes agent = {0};
 
-    if (make_onnx(update, basis->predecessor, limits, &source.onnx, err) && pd_agent_pack(update->agent, &agent, err)) {
+    if (make_model(update, basis->predecessor, limits, &flat, err) && pd_agent_pack(update->agent, &agent, err)) {
         source.agent = update->agent ? agent : basis->agent;
-        version = pd_model_version_make(&source, err);
+        version = pd_model_version_make(&flat, &source, err);
     }
-    free(source.onnx.data);
+    pd_arena_free(&flat.arena);
     free(agent.data);
     return version;
 }

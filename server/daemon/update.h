@@ -4,11 +4,10 @@
 #ifndef PD_UPDATE_H
 #define PD_UPDATE_H
 
-#include "import/launch.h"
 #include "proto/frame.h"
 #include "serve/version.h"
 
-/* `basis` has all but the ONNX; its agent stays unless the update has one. The result has one reference. */
+/* The agent of `basis` stays unless the update has one. The result has one reference. */
 pd_model_version *pd_update_apply(pd_span packed_update, const pd_version_source *basis, const pd_model_limits *limits,
                                   pd_error *err);
 

@@ -98,6 +98,7 @@ static void start_publishing(pd_updater *updater, const char *name, const pd_reg
 
     updater->basis = (pd_version_source){
         .options = pd_engine_options_of(updater->reloader->settings, settings),
+        .max_heads = updater->reloader->settings->max_heads,
         .provenance = provenance_after(known, name),
         .predecessor = present,
     };

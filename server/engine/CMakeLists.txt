@@ -13,5 +13,5 @@ file(CONFIGURE OUTPUT op_families.h CONTENT "#define PD_OP_FAMILIES(X)${families
 
 add_library(pd_engine STATIC ${sources})
 target_include_directories(pd_engine SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(pd_engine PUBLIC pd_common pd_kernels PRIVATE pd_onnx_messages m)
+target_link_libraries(pd_engine PUBLIC pd_flat pd_kernels PRIVATE m)
 target_compile_definitions(pd_engine PRIVATE HASH_NONFATAL_OOM=1) # or uthash exits when memory runs out

@@ -46,38 +46,6 @@ const char *pd_engine_describe(pd_isa isa)
     return text;
 }
 
-typedef struct {
-    pd_arena *arena;
-    pd_error *err;
-    bool failed;
-} unpacking;
-
-static void *unpack_allocate(void *context, size_t size)
-{
-    unpacking *state = context;
-    void *memory = pd_arena_alloc(state->arena, size, 1, state->err);
-
-    state->failed |= !memory;
-    return memory;
-}
-
-static void unpack_free(void *context, void *memory)
-{
-}
-
-static bool unpack(pd_network *network, pd_bytes onnx, pd_error *err)
-{
-    unpacking state = {&network->arena, err};
-    ProtobufCAllocator allocator = {unpack_allocate, unpack_free, &state};
-
-    network->model = onnx__model_proto__unpack(&allocator, onnx.size, onnx.data);
-    if (state.failed)
-        return false;
-    if (!network->model || !network->model->graph)
-        return pd_fail(err, PD_BAD_MODEL, "it is not an ONNX model");
-    return true;
-}
-
 /* scikit-learn's ZipMap declares a map from class to probability for each row. We give the matrix. */
 static bool is_sequence_of_maps(const Onnx__TypeProto *type)
 {
@@ -148,26 +116,43 @@ void pd_advise_on_memory(pd_error *err)
         pd_error_append(err, "; raise max_model_mb");
 }
 
-pd_network *pd_network_load(pd_bytes onnx, const pd_engine_options *options, pd_error *err)
+pd_network *pd_network_load(pd_flat_model *flat, const pd_engine_options *options, pd_error *err)
 {
     pd_network *network = malloc(sizeof *network);
 
     if (!network) {
+        pd_arena_free(&flat->arena);
         pd_fail_memory(err);
         return NULL;
     }
     *network = (pd_network){
         .options = with_defaults(*options),
         .kernels = choose_kernels(options->isa),
-        .arena.limit = options->memory_limit,
-        .packed = {onnx.size, options->memory_limit},
+        .packed = &network->own_packed,
+        .own_packed = {flat->arena.total, options->memory_limit},
+        .arena = flat->arena,
+        .model = flat->onnx,
     };
-    if (unpack(network, onnx, err) && pd_source_read(&network->source, network->model, &network->arena, err) &&
-        read_signature(network, err))
+    *flat = (pd_flat_model){0};
+    network->arena.limit = options->memory_limit;
+    if (pd_arena_check_room(&network->arena, 0, err) &&
+        pd_source_read(&network->source, network->model, &network->arena, err) && read_signature(network, err))
         return network;
     pd_advise_on_memory(err);
     pd_network_free(network);
     return NULL;
+}
+
+pd_network *pd_network_extend(pd_network *base, pd_flat_model *flat, pd_error *err)
+{
+    pd_network *extension = pd_network_load(flat, &base->options, err);
+
+    if (extension) {
+        extension->packed = base->packed;
+        extension->next_extension = base->next_extension;
+        base->next_extension = extension;
+    }
+    return extension;
 }
 
 const pd_signature *pd_network_signature(const pd_network *network)
@@ -193,7 +178,11 @@ const char *pd_network_metadata(const pd_network *network, const char *key)
 
 size_t pd_network_size(const pd_network *network)
 {
-    return network->arena.total + network->packed.size;
+    size_t size = network->packed->size;
+
+    for (; network; network = network->next_extension)
+        size += network->arena.total;
+    return size;
 }
 
 size_t pd_network_parameter_count(const pd_network *network)
@@ -203,9 +192,10 @@ size_t pd_network_parameter_count(const pd_network *network)
 
 void pd_network_free(pd_network *network)
 {
-    if (!network)
-        return;
-    pd_pack_cache_free(&network->packed);
-    pd_arena_free(&network->arena);
-    free(network);
+    for (pd_network *next; network; network = next) {
+        next = network->next_extension;
+        pd_pack_cache_free(&network->own_packed);
+        pd_arena_free(&network->arena);
+        free(network);
+    }
 }

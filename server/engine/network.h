@@ -1,13 +1,13 @@
 /* A model as the engine holds it: a checked graph and its weights.
  *
  * Threads: any number may read a network and run its plans at once. Compiling
- * adds packed weights to it, so only one thread at a time may compile. */
+ * adds packed weights to it, so only one thread at a time may compile it or its extensions, or extend it. */
 #ifndef PD_NETWORK_H
 #define PD_NETWORK_H
 
 #include "common/error.h"
 #include "common/model_limits.h"
-#include "common/util.h"
+#include "flat/model.h"
 
 typedef struct pd_network pd_network;
 
@@ -44,19 +44,22 @@ bool pd_engine_start(pd_error *err);
 /* The kernels in use, for logs: "avx2 kernels, OpenBLAS Zen". Not thread-safe. */
 const char *pd_engine_describe(pd_isa isa);
 
-/* Reads the import program's flat ONNX and keeps no pointer into it. Refuses
- * any operator that the engine lacks. The caller owns the result. */
-pd_network *pd_network_load(pd_bytes onnx, const pd_engine_options *options, pd_error *err);
+/* Takes the model, and leaves *flat empty. Refuses any operator that the engine lacks. The caller owns the result. */
+pd_network *pd_network_load(pd_flat_model *flat, const pd_engine_options *options, pd_error *err);
+
+/* The same for a model that points into that of `base`. The two share their weights, packed ones too,
+ * and the result is freed with `base`. */
+pd_network *pd_network_extend(pd_network *base, pd_flat_model *flat, pd_error *err);
 
 const pd_signature *pd_network_signature(const pd_network *network);
 
-/* The flat ONNX that it was loaded from, unpacked and unchanged. It lasts as long as the network. */
-const struct Onnx__ModelProto *pd_network_model(const pd_network *network);
+/* What it was loaded from, unchanged. It lasts as long as the network. */
+const Onnx__ModelProto *pd_network_model(const pd_network *network);
 
 /* The value of one of the model's metadata properties, or NULL. */
 const char *pd_network_metadata(const pd_network *network, const char *key);
 
-/* The bytes that its weights and their packed forms take. */
+/* The bytes that its weights and their packed forms take, with those of its extensions. */
 size_t pd_network_size(const pd_network *network);
 
 /* The elements of its float weights. */
@@ -70,7 +73,7 @@ bool pd_network_check_shapes(const pd_network *network, const pd_shape shapes[],
  * is free, so that they cannot be known before a request comes. */
 bool pd_network_sample_shapes(const pd_network *network, pd_shape shapes[]);
 
-/* Its plans must be freed first. Accepts NULL. */
+/* Its plans, and those of its extensions, must be freed first. Accepts NULL. */
 void pd_network_free(pd_network *network);
 
 #endif

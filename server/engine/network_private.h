@@ -9,8 +9,10 @@
 struct pd_network {
     pd_engine_options options;
     const pd_kernels *kernels;
-    pd_pack_cache packed;
-    pd_arena arena; /* holds everything below */
+    pd_pack_cache *packed; /* its base's, or else `own_packed` */
+    pd_pack_cache own_packed;
+    pd_network *next_extension; /* a base's first */
+    pd_arena arena;             /* holds everything below */
     const Onnx__ModelProto *model;
     pd_source source;
     pd_signature signature;

@@ -179,7 +179,7 @@ void *pd_packed_memory(pd_node *node, pd_value *const sources[], size_t source_c
     for (size_t i = 0; i < source_count; i++)
         key = pd_mix(key, sources[i] ? sources[i]->fingerprint : 0);
     if (!compiler->failed && node->memory == compiler->plan_memory)
-        memory = pd_pack_cache_get(&compiler->network->packed, key, size, is_new);
+        memory = pd_pack_cache_get(compiler->network->packed, key, size, is_new);
     if (memory)
         return memory;
     *is_new = true;

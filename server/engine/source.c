@@ -29,7 +29,6 @@ typedef struct {
     pd_arena *arena;
     pd_arena scratch;
     scope *scope;
-    uint64_t weight_count;
     pd_error *err;
 } reader;
 
@@ -112,7 +111,7 @@ static bool read_strings(reader *r, pd_strings *strings, const ProtobufCBinaryDa
 
 static bool read_weight(reader *r, pd_weight *weight, const Onnx__TensorProto *proto)
 {
-    if (!pd_weight_read(weight, proto, r->weight_count++, r->arena, r->err))
+    if (!pd_weight_read(weight, proto, r->arena, r->err))
         return false;
     if (weight->tensor.dtype == PD_FLOAT32 && weight->tensor.shape.rank)
         r->source->parameter_count += pd_shape_count(&weight->tensor.shape);

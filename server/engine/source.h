@@ -56,8 +56,8 @@ static inline pd_dtype pd_held_type(pd_dtype declared)
 /* Fails, naming the type, unless ONNX's number is that of a pd_dtype. */
 bool pd_check_onnx_type(int64_t onnx_type, pd_error *err);
 
-/* Borrows the message's data where it can. `serial` differs among the tensors of a model. */
-bool pd_weight_read(pd_weight *weight, const Onnx__TensorProto *proto, uint64_t serial, pd_arena *arena, pd_error *err);
+/* Borrows the message's data where it can. That must outlast any cache of packed weights that it enters. */
+bool pd_weight_read(pd_weight *weight, const Onnx__TensorProto *proto, pd_arena *arena, pd_error *err);
 
 uint64_t pd_tensor_fingerprint(const pd_tensor *tensor);
 

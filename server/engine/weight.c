@@ -3,7 +3,8 @@
 #include "engine/fingerprint.h"
 #include "engine/source.h"
 
-/* Up to this size a constant is known by its contents, so that copies of it count as one. */
+/* Up to this size a constant is known by its contents, so that copies of it count as one.
+ * A larger one is known by its address, which is the same in a network and its extensions. */
 enum { SMALL_BYTES = 256 };
 
 bool pd_check_onnx_type(int64_t onnx_type, pd_error *err)
@@ -21,11 +22,15 @@ bool pd_check_onnx_type(int64_t onnx_type, pd_error *err)
     return false;
 }
 
+static uint64_t fingerprint_form(const pd_tensor *tensor)
+{
+    return pd_mix_bytes(tensor->dtype, tensor->shape.dims, tensor->shape.rank * sizeof(int64_t));
+}
+
 uint64_t pd_tensor_fingerprint(const pd_tensor *tensor)
 {
-    uint64_t hash = pd_mix_bytes(tensor->dtype, tensor->shape.dims, tensor->shape.rank * sizeof(int64_t));
-
-    return pd_mix_bytes(hash, tensor->data, pd_shape_count(&tensor->shape) * pd_dtype_size(tensor->dtype));
+    return pd_mix_bytes(fingerprint_form(tensor), tensor->data,
+                        pd_shape_count(&tensor->shape) * pd_dtype_size(tensor->dtype));
 }
 
 static bool read_shape(pd_tensor *tensor, const Onnx__TensorProto *proto, pd_error *err)
@@ -74,7 +79,7 @@ static bool convert_to_held_type(pd_tensor *tensor, pd_arena *arena, pd_error *e
     return true;
 }
 
-bool pd_weight_read(pd_weight *weight, const Onnx__TensorProto *proto, uint64_t serial, pd_arena *arena, pd_error *err)
+bool pd_weight_read(pd_weight *weight, const Onnx__TensorProto *proto, pd_arena *arena, pd_error *err)
 {
     pd_tensor *tensor = &weight->tensor;
 
@@ -83,7 +88,8 @@ bool pd_weight_read(pd_weight *weight, const Onnx__TensorProto *proto, uint64_t 
     *tensor = (pd_tensor){.dtype = (pd_dtype)proto->data_type, .data = proto->raw_data.data};
     if (!read_shape(tensor, proto, err) || !convert_to_held_type(tensor, arena, err))
         return false;
-    weight->fingerprint =
-        proto->raw_data.len <= SMALL_BYTES ? pd_tensor_fingerprint(tensor) : pd_mix(pd_mix_text(0, "weight"), serial);
+    weight->fingerprint = proto->raw_data.len <= SMALL_BYTES
+                              ? pd_tensor_fingerprint(tensor)
+                              : pd_mix(fingerprint_form(tensor), (uintptr_t)proto->raw_data.data);
     return true;
 }

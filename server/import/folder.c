@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "common/file.h"
-#include "import/foreign.h"
 
 enum { LARGEST_PLACEHOLDER = 1024 }; /* by Git LFS's specification */
 
@@ -41,6 +40,15 @@ void pd_check_files_unchanged(pd_job *job)
             pd_refuse(job, "\"%s\" changed while the model's files were being read; try again", file->path);
 }
 
+/* The text that version control leaves in a file's place. `subject` is "it" or a name. */
+static void refuse_pointer(pd_job *job, pd_bytes start, const char *subject)
+{
+    if (pd_begins_with(start, "version https://git-lfs"))
+        pd_refuse(job, "%s is a Git LFS pointer; fetch the file itself with `git lfs pull`", subject);
+    if (pd_begins_with(start, "/annex/objects/"))
+        pd_refuse(job, "%s is a git-annex pointer; fetch the file itself with `git annex get`", subject);
+}
+
 pd_bytes pd_read_model(pd_job *job, const char *path)
 {
     const int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;
@@ -62,7 +70,7 @@ pd_bytes pd_read_model(pd_job *job, const char *path)
         pd_refuse(job, "it changed while it was being read; write a model under another name, and then rename it");
     if (path && S_ISREG(before.st_mode))
         remember(job, path, &before);
-    pd_refuse_placeholder(job, contents, "it");
+    refuse_pointer(job, contents, "it");
     return contents;
 }
 
@@ -144,7 +152,7 @@ static void refuse_placeholder(pd_job *job, const char *path, const char *name, 
     const pd_bytes start = {text, file_size};
 
     if (file_size <= sizeof text && read_range(path, 0, start))
-        pd_refuse_placeholder(job, start, pd_format(job, "\"%s\"", name));
+        refuse_pointer(job, start, pd_format(job, "\"%s\"", name));
 }
 
 pd_bytes pd_read_beside(pd_job *job, const char *model_path, const char *name, size_t offset, size_t size)
@@ -162,7 +170,8 @@ pd_bytes pd_read_beside(pd_job *job, const char *model_path, const char *name, s
                   "\"%s\" has %zu bytes, but the model needs %zu at offset %zu; it is truncated or another model's",
                   name, file_size, size, offset);
 
-    const pd_bytes range = {pd_alloc(job, size + 1, 1), size};
+    const pd_bytes range = {pd_alloc_unzeroed(job, size + 1), size};
+    range.data[size] = '\0';
     if (!read_range(path, offset, range))
         pd_refuse(job, "cannot read \"%s\": %s", name, strerror(errno));
     return range;

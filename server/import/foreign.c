@@ -55,14 +55,6 @@ static pd_bytes skip(pd_bytes file, size_t count)
     return (pd_bytes){file.data + count, file.size - count};
 }
 
-void pd_refuse_placeholder(pd_job *job, pd_bytes start, const char *subject)
-{
-    if (pd_begins_with(start, "version https://git-lfs"))
-        pd_refuse(job, "%s is a Git LFS pointer; fetch the file itself with `git lfs pull`", subject);
-    if (pd_begins_with(start, "/annex/objects/"))
-        pd_refuse(job, "%s is a git-annex pointer; fetch the file itself with `git annex get`", subject);
-}
-
 void pd_refuse_foreign_file(pd_job *job, pd_bytes file)
 {
     pd_bytes text = skip(file, pd_begins_with(file, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);

@@ -6,15 +6,7 @@
 
 #define PD_FORMATS "predictd reads ONNX, .keras and Keras .h5 files"
 
-static inline bool pd_begins_with(pd_bytes file, const char *signature)
-{
-    return file.size >= strlen(signature) && memcmp(file.data, signature, strlen(signature)) == 0;
-}
-
 /* These return if it is nothing that they know. */
-
-/* For any file of a model: refuses the text that version control leaves in its place. `subject` is "it" or a name. */
-void pd_refuse_placeholder(pd_job *job, pd_bytes start, const char *subject);
 
 /* Ask only of what is not ONNX, which has no signature and may resemble any other. The file ends in a NUL. */
 void pd_refuse_foreign_file(pd_job *job, pd_bytes file);

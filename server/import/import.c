@@ -22,7 +22,7 @@ static Onnx__ModelProto *read_onnx(pd_job *job, pd_bytes file)
     if (verdict == PD_WIRE_SOUND)
         return pd_wire_unpack(job, &onnx__model_proto__descriptor, file);
     pd_refuse_foreign_file(job, file);
-    if (!pd_begins_with(file, "\x08")) /* the tag of ir_version, which every exporter writes first */
+    if (!pd_begins_with(file, PD_ONNX_START))
         pd_refuse(job, "it is not a model; " PD_FORMATS);
     if (verdict == PD_WIRE_TRUNCATED)
         pd_refuse(job, "the ONNX file is truncated after %zu bytes; copy or export it again", file.size);
@@ -103,9 +103,6 @@ static void import(pd_job *job, void *context)
     Onnx__ModelProto *model = read_any(job, t->path);
 
     pd_onnx_flatten(job, model, t->path);
-    pd_check_files_unchanged(job);
-    if (onnx__model_proto__get_packed_size(model) > INT32_MAX)
-        pd_refuse(job, "with its weights it is larger than the limit of 2 GiB");
     onnx__model_proto__pack_to_buffer(model, &t->buffer);
     if (fflush(t->out) != 0 || ferror(t->out))
         pd_refuse(job, "cannot write the result: %s", strerror(errno));

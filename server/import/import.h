@@ -1,4 +1,4 @@
-/* Turns a model file of any format that we know into flat ONNX (see onnx/flatten.h). */
+/* Turns a model file of any format that we know into flat ONNX (see flat/model.h). */
 #ifndef PD_IMPORT_H
 #define PD_IMPORT_H
 

@@ -90,20 +90,26 @@ void pd_release_since(pd_job *job, const pd_cleanup *mark)
         job->cleanups->release(job->cleanups->resource);
 }
 
-void *pd_alloc(pd_job *job, size_t count, size_t size)
+static void *checked(pd_job *job, void *memory)
 {
-    void *memory = pd_arena_alloc(&job->arena, count, size, job->err);
-
     if (!memory)
         refuse_as_arena_did(job);
     return memory;
 }
 
+void *pd_alloc(pd_job *job, size_t count, size_t size)
+{
+    return checked(job, pd_arena_alloc(&job->arena, count, size, job->err));
+}
+
+void *pd_alloc_unzeroed(pd_job *job, size_t size)
+{
+    return checked(job, pd_arena_take(&job->arena, size, job->err));
+}
+
 void *pd_copy(pd_job *job, const void *data, size_t size)
 {
-    void *copy = pd_alloc(job, size + 1, 1);
-
-    return size ? memcpy(copy, data, size) : copy;
+    return checked(job, pd_arena_copy(&job->arena, data, size, job->err));
 }
 
 char *pd_format(pd_job *job, const char *format, ...)

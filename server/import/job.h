@@ -4,7 +4,7 @@
  * functions take no `err`. They call pd_refuse, which unwinds to pd_job_run and
  * releases everything. That lets a layer be written as the formula that it is.
  *
- * Threads: one job at a time in a process, since HDF5 allows no more. */
+ * Threads: a job belongs to one. HDF5 allows only one job at a time in a process to read Keras. */
 #ifndef PD_IMPORT_JOB_H
 #define PD_IMPORT_JOB_H
 
@@ -47,7 +47,8 @@ void pd_defer(pd_job *job, void (*release)(void *resource), void *resource);
 void pd_release_since(pd_job *job, const pd_cleanup *mark);
 
 /* These return memory that lasts as long as the job, and never NULL. */
-__attribute__((returns_nonnull)) void *pd_alloc(pd_job *job, size_t count, size_t size);    /* zeroed */
+__attribute__((returns_nonnull)) void *pd_alloc(pd_job *job, size_t count, size_t size); /* zeroed */
+__attribute__((returns_nonnull)) void *pd_alloc_unzeroed(pd_job *job, size_t size);
 __attribute__((returns_nonnull)) void *pd_copy(pd_job *job, const void *data, size_t size); /* with a NUL added */
 __attribute__((returns_nonnull)) char *pd_format(pd_job *job, const char *format, ...) PD_PRINTF(2);
 
@@ -68,6 +69,11 @@ static inline bool pd_same(const char *a, const char *b)
 static inline bool pd_starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static inline bool pd_begins_with(pd_bytes file, const char *signature)
+{
+    return file.size >= strlen(signature) && memcmp(file.data, signature, strlen(signature)) == 0;
 }
 
 #endif

@@ -10,18 +10,19 @@
 
 /* ---- Variants ---- */
 
+/* A plain prediction, and the model's own head: masked or not, and deterministic or not. */
+enum { OWN_VARIANTS = 5 };
+
 static pd_network *build_network(pd_model_version *version, const Pd__Wire__Sampling *sampling, pd_error *err)
 {
-    pd_bytes onnx;
+    pd_flat_model flat = {0};
 
     if (!pd_agent_changes_graph(version->agent, sampling))
         return version->network;
-    if (!pd_agent_build(pd_network_model(version->network), version->agent, sampling, &onnx, err))
-        return NULL;
-
-    pd_network *network = pd_network_load(onnx, &version->options, err);
-    free(onnx.data);
-    return network;
+    if (pd_agent_build(pd_network_model(version->network), version->agent, sampling, &flat, err))
+        return pd_network_extend(version->network, &flat, err);
+    pd_arena_free(&flat.arena);
+    return NULL;
 }
 
 const pd_variant *pd_model_version_find_variant(const pd_model_version *version, pd_bytes sampling)
@@ -37,33 +38,30 @@ const pd_variant *pd_model_version_find_variant(const pd_model_version *version,
 
 static bool check_room(const pd_model_version *version, size_t count, const Pd__Wire__Sampling *sampling, pd_error *err)
 {
-    size_t limit = version->options.memory_limit ? version->options.memory_limit : SIZE_MAX;
+    const size_t memory_limit = version->options.memory_limit ? version->options.memory_limit : SIZE_MAX;
 
-    /* The model's own head, masked or not and deterministic or not, always has room. */
-    if (sampling->head ? count < PD_MAX_VARIANTS - 4 && count * version->size <= limit : count < PD_MAX_VARIANTS)
-        return true;
-    return pd_fail(err, PD_BAD_SETTING,
-                   "this version already has %zu heads, each with a copy of its weights; "
-                   "publish a head that changes, or give its log_std as an output",
-                   count - 1);
+    if (count == OWN_VARIANTS + version->max_heads || (sampling->head && version->head_count == version->max_heads))
+        return pd_fail(err, PD_BAD_SETTING,
+                       "this version already has %zu heads; publish a head that changes, give its log_std as an "
+                       "output, or raise max_heads",
+                       version->max_heads);
+    if (sampling->head && pd_network_size(version->network) > memory_limit)
+        return pd_fail(err, PD_BAD_SETTING, "this version has no memory left for another head; raise max_model_mb");
+    return true;
 }
 
-static bool add_variant(pd_model_version *version, pd_bytes sampling, pd_error *err)
+static bool add_variant(pd_model_version *version, pd_bytes sampling, const Pd__Wire__Sampling *message, pd_error *err)
 {
-    size_t count = atomic_load_explicit(&version->variant_count, memory_order_relaxed);
-    Pd__Wire__Sampling *message = pd__wire__sampling__unpack(NULL, sampling.size, sampling.data);
+    const size_t count = atomic_load_explicit(&version->variant_count, memory_order_relaxed);
 
-    if (!message)
-        return pd_fail_memory(err);
-
-    pd_network *network = check_room(version, count, message, err) ? build_network(version, message, err) : NULL;
-    pd__wire__sampling__free_unpacked(message, NULL);
-
-    uint8_t *key = network ? pd_arena_copy(&version->arena, sampling.data, sampling.size, err) : NULL;
-    if (!key) {
-        pd_network_free(network);
+    if (!check_room(version, count, message, err))
         return false;
-    }
+
+    pd_network *network = build_network(version, message, err);
+    uint8_t *key = network ? pd_arena_copy(&version->arena, sampling.data, sampling.size, err) : NULL;
+    if (!key)
+        return false;
+    version->head_count += message->head != NULL;
     version->variants[count] = (pd_variant){{key, sampling.size}, network};
     atomic_store_explicit(&version->variant_count, count + 1, memory_order_release);
     return true;
@@ -71,9 +69,16 @@ static bool add_variant(pd_model_version *version, pd_bytes sampling, pd_error *
 
 const pd_variant *pd_model_version_build_variant(pd_model_version *version, pd_bytes sampling, pd_error *err)
 {
+    Pd__Wire__Sampling *message = pd__wire__sampling__unpack(NULL, sampling.size, sampling.data);
+
+    if (!message) {
+        pd_fail_memory(err);
+        return NULL;
+    }
     pthread_mutex_lock(&version->compiling);
-    bool ok = pd_model_version_find_variant(version, sampling) || add_variant(version, sampling, err);
+    bool ok = pd_model_version_find_variant(version, sampling) || add_variant(version, sampling, message, err);
     pthread_mutex_unlock(&version->compiling);
+    pd__wire__sampling__free_unpacked(message, NULL);
     return ok ? pd_model_version_find_variant(version, sampling) : NULL;
 }
 
@@ -182,12 +187,11 @@ static bool read_agent(pd_model_version *version, pd_bytes packed, pd_error *err
 
 static bool load(pd_model_version *version, const pd_version_source *source, pd_error *err)
 {
-    pd_variant *plain = version->variants;
+    pd_variant *plain = version->variants =
+        pd_arena_alloc(&version->arena, OWN_VARIANTS + source->max_heads, sizeof *plain, err);
     pd_ports ports;
 
-    version->network = pd_network_load(source->onnx, &source->options, err);
-    if (!version->network || !read_agent(version, source->agent, err) ||
-        !(plain->network = build_network(version, NULL, err)))
+    if (!plain || !read_agent(version, source->agent, err) || !(plain->network = build_network(version, NULL, err)))
         return false;
     version->variant_count = 1;
     if (!pd_ports_pair(&ports, pd_network_signature(plain->network), version->state, version->state_count, err) ||
@@ -197,21 +201,28 @@ static bool load(pd_model_version *version, const pd_version_source *source, pd_
     if (source->predecessor)
         prepare_recent(version, source->predecessor);
     version->fingerprint = pd_hash(version->packed_agent.data, version->packed_agent.size,
-                                   pd_hash(source->onnx.data, source->onnx.size, 0));
-    version->size = pd_network_size(plain->network);
+                                   pd_flat_hash(pd_network_model(version->network)));
+    version->size = pd_network_size(version->network);
     return true;
 }
 
-pd_model_version *pd_model_version_make(const pd_version_source *source, pd_error *err)
+pd_model_version *pd_model_version_make(pd_flat_model *flat, const pd_version_source *source, pd_error *err)
 {
-    pd_model_version *version = malloc(sizeof *version);
+    pd_network *network = pd_network_load(flat, &source->options, err);
 
+    if (!network)
+        return NULL;
+
+    pd_model_version *version = malloc(sizeof *version);
     if (!version) {
+        pd_network_free(network);
         pd_fail_memory(err);
         return NULL;
     }
     *version = (pd_model_version){
+        .network = network,
         .options = source->options,
+        .max_heads = source->max_heads,
         .provenance = source->provenance,
         .compiling = PTHREAD_MUTEX_INITIALIZER,
         .references = 1,
@@ -236,9 +247,6 @@ void pd_model_version_release(pd_model_version *version)
         pd_plan_free(version->prepared[i].plan);
     for (size_t i = 0; i < PD_RECENT_PLANS; i++)
         free(version->recent[i].shapes);
-    for (size_t i = 0; i < version->variant_count; i++)
-        if (version->variants[i].network != version->network)
-            pd_network_free(version->variants[i].network);
     pd_network_free(version->network);
     pd__wire__agent__free_unpacked(version->agent, NULL);
     pd_arena_free(&version->arena);

@@ -11,7 +11,7 @@
 #include "common/arena.h"
 #include "engine/plan.h"
 
-enum { PD_MAX_VARIANTS = 32, PD_RECENT_PLANS = 8 };
+enum { PD_RECENT_PLANS = 8 };
 
 typedef struct pd_model_version pd_model_version;
 
@@ -23,8 +23,8 @@ typedef struct {
 
 /* The network with the agent built in, for one way of calling it. */
 typedef struct {
-    pd_bytes sampling; /* the packed Sampling; none in the first variant, which is for plain predictions */
-    pd_network *network;
+    pd_bytes sampling;   /* the packed Sampling; none in the first variant, which is for plain predictions */
+    pd_network *network; /* the version's, or an extension of it */
 } pd_variant;
 
 typedef struct {
@@ -40,6 +40,7 @@ typedef struct {
 struct pd_model_version {
     pd_network *network; /* as imported */
     pd_engine_options options;
+    size_t max_heads;
     pd_bytes packed_agent;
     Pd__Wire__Agent *agent;
     pd_provenance provenance;
@@ -56,10 +57,11 @@ struct pd_model_version {
     size_t prepared_count;
 
     /* Only ever added to, so reading takes no lock. */
-    pd_variant variants[PD_MAX_VARIANTS];
+    pd_variant *variants;
     atomic_size_t variant_count;
 
-    pthread_mutex_t compiling; /* guards adding variants, and the next three */
+    pthread_mutex_t compiling; /* guards adding variants, and the next four */
+    size_t head_count;         /* of the variants whose Sampling names one */
     pd_plan_recipe recent[PD_RECENT_PLANS];
     size_t next_recent;
     pd_arena arena;
@@ -69,15 +71,15 @@ struct pd_model_version {
 
 /* All borrowed. */
 typedef struct {
-    pd_bytes onnx;  /* flat */
     pd_bytes agent; /* packed; may be empty */
     pd_engine_options options;
+    size_t max_heads; /* that callers may name, besides the agent's */
     pd_provenance provenance;
     pd_model_version *predecessor; /* may be NULL */
 } pd_version_source;
 
-/* The result has one reference. */
-pd_model_version *pd_model_version_make(const pd_version_source *source, pd_error *err);
+/* Takes the model, and leaves *flat empty. The result has one reference. */
+pd_model_version *pd_model_version_make(pd_flat_model *flat, const pd_version_source *source, pd_error *err);
 
 /* NULL if it has not been built yet. Any thread may ask. */
 const pd_variant *pd_model_version_find_variant(const pd_model_version *version, pd_bytes sampling);

@@ -11,7 +11,7 @@
 #include "common/tensor.h"
 #include "engine/op_table.h"
 #include "engine/plan.h"
-#include "import/launch.h"
+#include "import/read.h"
 
 enum { LOAD, COMPILE, RUN, TIME, LIST_OPERATORS };
 enum { FROM_FLAT_ONNX, FROM_BYTES, FROM_PATH };
@@ -86,22 +86,22 @@ static bool load(pd_error *err)
     options.loop_limit = get();
 
     uint64_t from = get();
-    pd_bytes given = get_blob(), onnx = given;
-    bool ok = from == FROM_FLAT_ONNX ||
-              (from == FROM_BYTES ? pd_import_bytes(given, &pd_default_model_limits, &onnx, err)
-                                  : pd_import_file((const char *)given.data, &pd_default_model_limits, &onnx, err));
+    pd_bytes given = get_blob();
+    pd_flat_model flat = {0};
+    bool ok = from == FROM_FLAT_ONNX ? pd_flat_unpack(given, &flat, err)
+              : from == FROM_BYTES   ? pd_read_model_bytes(given, &pd_default_model_limits, &flat, err)
+                                   : pd_read_model_file((const char *)given.data, &pd_default_model_limits, &flat, err);
 
     forget_plan();
     pd_network_free(network);
 
     uint64_t start = pd_now_ns();
-    network = ok ? pd_network_load(onnx, &options, err) : NULL;
+    network = ok ? pd_network_load(&flat, &options, err) : NULL;
     if (network) {
         put(PD_OK);
         put(pd_now_ns() - start);
     }
-    if (ok && from != FROM_FLAT_ONNX)
-        free(onnx.data);
+    pd_arena_free(&flat.arena);
     free(given.data);
     return network != NULL;
 }

@@ -37,6 +37,7 @@ WRAP(void *, calloc, (size_t count, size_t size), (count, size), NULL)
 WRAP(void *, pd_bulk_alloc, (size_t size), (size), NULL)
 WRAP(void *, pd_arena_alloc, (pd_arena * arena, size_t count, size_t size, pd_error *err), (arena, count, size, err),
      no_memory(err))
+WRAP(void *, pd_arena_take, (pd_arena * arena, size_t size, pd_error *err), (arena, size, err), no_memory(err))
 WRAP(void *, pd_arena_copy, (pd_arena * arena, const void *data, size_t size, pd_error *err), (arena, data, size, err),
      no_memory(err))
 /* NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming,bugprone-macro-parentheses) */
@@ -87,8 +88,12 @@ static bool sample(pd_model_version *version, uint64_t *answer, pd_error *err)
 
 static bool attempt(pd_bytes onnx, pd_bytes update, uint64_t *answer, pd_error *err)
 {
-    pd_model_version *first = pd_model_version_make(&(pd_version_source){onnx}, err), *version = first;
+    pd_flat_model flat = {0};
+    pd_model_version *first =
+        pd_flat_unpack(onnx, &flat, err) ? pd_model_version_make(&flat, &(pd_version_source){0}, err) : NULL;
+    pd_model_version *version = first;
 
+    pd_arena_free(&flat.arena);
     if (first && update.size)
         version = pd_update_apply((pd_span){update.data, update.size}, &(pd_version_source){.predecessor = first},
                                   &pd_default_model_limits, err);

@@ -32,11 +32,12 @@ static pd_model_version *served_version(ProtobufCBinaryData file)
     while (i + 1 < MOST_MODELS && known[i].version && known[i].hash != hash)
         i++;
     if (!known[i].version) {
-        const pd_version_source source = {.onnx = {file.data, file.len},
-                                          .options = pd_engine_limited((pd_engine_options){0}, &exercise_limits)};
+        const pd_version_source source = {.options = pd_engine_limited((pd_engine_options){0}, &exercise_limits)};
+        pd_flat_model flat = {0};
 
         known[i].hash = hash;
-        known[i].version = pd_model_version_make(&source, &err);
+        require(pd_flat_unpack((pd_bytes){file.data, file.len}, &flat, &err), err.message);
+        known[i].version = pd_model_version_make(&flat, &source, &err);
         require(known[i].version, err.message);
     }
     return known[i].version;

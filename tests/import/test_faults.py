@@ -176,7 +176,7 @@ def test_the_daemon_serves_on_while_the_importer_dies_or_hangs(build, start_daem
     timeout = f"--import-timeout-ms={60_000 if fate else 300}"
     daemon = start_daemon(timeout, env=preloading(build, "halting_reader"))
     with Client(daemon.unix) as client, Client(daemon.unix) as other, ThreadPoolExecutor() as threads:
-        publishing = threads.submit(client.publish, "m", file=model(1).SerializeToString())
+        publishing = threads.submit(client.publish, "m", file=archive())
         if fate:
             child = eventually(lambda: stopped_child(daemon))
             assert not other.status().models

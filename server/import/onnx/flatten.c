@@ -1,5 +1,6 @@
 #include "import/onnx/flatten.h"
 
+#include "import/folder.h"
 #include "import/map.h"
 #include "import/onnx/functions.h"
 #include "import/onnx/order.h"
@@ -108,4 +109,7 @@ void pd_onnx_flatten(pd_job *job, Onnx__ModelProto *model, const char *model_pat
     model->n_training_info = 0;
     model->has_ir_version = true;
     model->ir_version = PD_MAX(model->ir_version, IR_WITH_CONSTANTS);
+    pd_check_files_unchanged(job);
+    if (onnx__model_proto__get_packed_size(model) > INT32_MAX)
+        pd_refuse(job, "with its weights it is larger than the limit of 2 GiB");
 }

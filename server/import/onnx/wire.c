@@ -144,7 +144,7 @@ static void tidy(ProtobufCMessage *message)
 
 static void *allocate(void *job, size_t size)
 {
-    return pd_alloc(job, 1, size);
+    return pd_alloc_unzeroed(job, size);
 }
 
 static void leave_to_the_job(void *job, void *memory)

@@ -6,6 +6,8 @@
 
 #include "import/job.h"
 
+#define PD_ONNX_START "\x08" /* the tag of ir_version, which every exporter writes first */
+
 typedef enum { PD_WIRE_SOUND, PD_WIRE_TRUNCATED, PD_WIRE_MALFORMED } pd_wire_verdict;
 
 /* Whether the bytes are a ModelProto. Refuses one that is nested too deeply for

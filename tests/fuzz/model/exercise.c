@@ -6,8 +6,10 @@
 #include <unistd.h>
 
 #include "agent/agent.h"
+#include "common/hash.h"
 #include "common/tensor.h"
 #include "import/import.h"
+#include "import/read.h"
 #include "tests/fuzz/model/trial.h"
 
 const pd_model_limits exercise_limits = {
@@ -28,7 +30,7 @@ void exercise_start(void)
     require(pd_engine_start(&err) && dup2(memfd_create("model", 0), STDIN_FILENO) >= 0, "the fuzzer cannot start");
 }
 
-static bool import(const void *data, size_t size, pd_bytes *onnx, pd_error *err)
+static bool import_as_child(const void *data, size_t size, pd_bytes *onnx, pd_error *err)
 {
     FILE *out = open_memstream((char **)&onnx->data, &onnx->size);
 
@@ -38,6 +40,20 @@ static bool import(const void *data, size_t size, pd_bytes *onnx, pd_error *err)
 
     const bool ok = pd_import(NULL, &exercise_limits, out, err);
     fclose(out);
+    return ok;
+}
+
+/* What the daemon reads by itself must be what the import program would have given it. */
+static bool import(const void *data, size_t size, pd_flat_model *flat, pd_error *err)
+{
+    pd_bytes packed = {0};
+    bool ok = import_as_child(data, size, &packed, err);
+
+    if (pd_read_plain_onnx((pd_bytes){(uint8_t *)data, size}, &exercise_limits, flat))
+        require(ok && pd_flat_hash(flat->onnx) == pd_hash(packed.data, packed.size, 0), "the two imports differ");
+    else
+        ok = ok && pd_flat_unpack(packed, flat, err);
+    free(packed.data);
     return ok;
 }
 
@@ -51,20 +67,17 @@ static pd_engine_options choose_options(dice *d)
     return pd_engine_limited(options, &exercise_limits);
 }
 
-/* Takes the network, and gives the one that serves. */
-static pd_network *apply_agent(pd_network *network, const exercise_options *chosen, const pd_engine_options *options,
-                               pd_error *err)
+/* Gives the network that serves. */
+static pd_network *apply_agent(pd_network *network, const exercise_options *chosen, pd_error *err)
 {
-    pd_network *policy = NULL;
-    pd_bytes onnx = {0};
+    pd_flat_model flat = {0};
 
-    if (!network || !chosen->agent || !pd_agent_changes_graph(chosen->agent, chosen->sampling))
+    if (!chosen->agent || !pd_agent_changes_graph(chosen->agent, chosen->sampling))
         return network;
-    if (pd_agent_build(pd_network_model(network), chosen->agent, chosen->sampling, &onnx, err))
-        policy = pd_network_load(onnx, options, err);
-    free(onnx.data);
-    pd_network_free(network);
-    return policy;
+    if (pd_agent_build(pd_network_model(network), chosen->agent, chosen->sampling, &flat, err))
+        return pd_network_extend(network, &flat, err);
+    pd_arena_free(&flat.arena);
+    return NULL;
 }
 
 /* False for shapes that no request can carry. */
@@ -114,15 +127,12 @@ void exercise_file(const void *data, size_t size, const exercise_options *chosen
 {
     dice d = {chosen->seed};
     const pd_engine_options options = choose_options(&d);
-    pd_network *network = NULL;
-    pd_bytes onnx = {0};
+    pd_flat_model flat = {0};
     pd_error err = {0};
+    pd_network *network = import(data, size, &flat, &err) ? pd_network_load(&flat, &options, &err) : NULL;
+    pd_network *policy = network ? apply_agent(network, chosen, &err) : NULL;
 
-    if (import(data, size, &onnx, &err))
-        network = apply_agent(pd_network_load(onnx, &options, &err), chosen, &options, &err);
-    free(onnx.data);
-
-    const bool ok = network && exercise_network(network, &options, &d, &err);
-    exercise_outcome(ok, &err);
+    exercise_outcome(policy && exercise_network(policy, &options, &d, &err), &err);
     pd_network_free(network);
+    pd_arena_free(&flat.arena);
 }

@@ -112,8 +112,10 @@ static pd_model_version *make_version(model_kind kind, float factor)
     model->opset_import[0]->version = 17;
 
     const pd_version_source source = {
-        .onnx = pack(&model->base), .agent = pack(&make_agent(kind)->base), .options.memory_limit = 16 * PD_MIB};
-    pd_model_version *version = pd_model_version_make(&source, &err);
+        .agent = pack(&make_agent(kind)->base), .options.memory_limit = 16 * PD_MIB, .max_heads = 4};
+    pd_flat_model flat = {0};
+    pd_model_version *version =
+        pd_flat_unpack(pack(&model->base), &flat, &err) ? pd_model_version_make(&flat, &source, &err) : NULL;
     if (!version)
         fprintf(stderr, "%s\n", err.message);
     require(version);
