@@ -9,6 +9,9 @@
 
 enum { CHOICE_INPUTS = 2 };
 
+/* A copy is for sending a request again once the caller may have reused its inputs. */
+typedef enum { IN_PLACE, FROM_A_COPY } sending;
+
 bool pd_call_site_set(pd_call_site *site, const Pd__Wire__Predict *common, pd_error *err)
 {
     pd_buffer packed = {0};
@@ -76,9 +79,10 @@ static bool send_copy(pd_link *link, pd_slot *slot, const pd_frame *frame, const
     return pd_link_send_whole(link, pd_buffer_span(copy), patience, err);
 }
 
-static pd_slot *send_inputs(pd_call_site *site, const pd_call *call, const pd_tensor inputs[], size_t count,
-                            pd_patience *patience, pd_error *err)
+static pd_slot *send_inputs(pd_call_site *site, const pd_call *call, sending how, pd_patience *patience, pd_error *err)
 {
+    const pd_tensor *inputs = call->inputs;
+    const size_t count = call->input_count;
     pd_link *link = &site->model->client->link;
     pd_frame frame = {.seed = site->seed, .step = site->step};
     struct iovec parts[1 + PD_MAX_PORTS];
@@ -96,8 +100,8 @@ static pd_slot *send_inputs(pd_call_site *site, const pd_call *call, const pd_te
         frame.data.size += parts[1 + i].iov_len;
     }
     if ((!site->episode || pd_episode_fill_frame(site->episode, &frame, err)) &&
-        (call->keeps_copy ? send_copy(link, slot, &frame, parts + 1, count, patience, err)
-                          : pd_link_send(link, &frame, parts, 1 + count, patience, err)))
+        (how == FROM_A_COPY ? send_copy(link, slot, &frame, parts + 1, count, patience, err)
+                            : pd_link_send(link, &frame, parts, 1 + count, patience, err)))
         return slot;
     pd_tickets_release(&link->tickets, slot);
     return NULL;
@@ -110,7 +114,7 @@ static bool reach_model(pd_model *model, pd_patience *patience, pd_error *err)
     return (pd_link_is_up(link) && model->generation == link->generation) || pd_model_check(model, patience, err);
 }
 
-static pd_slot *send_request(pd_call_site *site, const pd_call *call, pd_patience *patience, pd_error *err)
+static pd_slot *send_request(pd_call_site *site, const pd_call *call, sending how, pd_patience *patience, pd_error *err)
 {
     bool samples = site->common && site->common->sampling;
     pd_tensor inputs[PD_MAX_PORTS];
@@ -127,10 +131,10 @@ static pd_slot *send_request(pd_call_site *site, const pd_call *call, pd_patienc
     if (!reach_model(site->model, patience, err))
         return NULL;
     if (!samples)
-        return send_inputs(site, call, call->inputs, call->input_count, patience, err);
+        return send_inputs(site, call, how, patience, err);
     if (!add_choice(site, call, inputs, &count, err))
         return NULL;
-    return send_inputs(site, call, inputs, count, patience, err);
+    return send_inputs(site, &(pd_call){inputs, count, call->choice}, how, patience, err);
 }
 
 /* ---- Receiving ---- */
@@ -163,7 +167,7 @@ static bool read_result(pd_client *client, pd_slot *slot, pd_error *err)
 static const pd_result *call_once(pd_call_site *site, const pd_call *call, pd_patience *patience, pd_error *err)
 {
     pd_client *client = site->model->client;
-    pd_slot *slot = send_request(site, call, patience, err);
+    pd_slot *slot = send_request(site, call, IN_PLACE, patience, err);
 
     if (!slot)
         return NULL;
@@ -186,14 +190,13 @@ const pd_result *pd_call_and_wait(pd_call_site *site, const pd_call *call, pd_er
 
 pd_ticket pd_call_submit(pd_call_site *site, const pd_call *call, pd_error *err)
 {
-    const pd_call kept = {call->inputs, call->input_count, call->choice, .keeps_copy = !site->episode};
     pd_patience patience = {0};
     const pd_slot *slot;
 
     if (site->episode) /* a step is never sent again, so find out first whether the daemon has gone */
         pd_link_check_alive(&site->model->client->link, QUICKEST_RESTART_NS);
     do
-        slot = send_request(site, &kept, &patience, err);
+        slot = send_request(site, call, site->episode ? IN_PLACE : FROM_A_COPY, &patience, err);
     while (!slot && pd_client_should_retry(site->model->client, &patience, err));
     return slot ? slot->ticket : 0;
 }
@@ -225,19 +228,21 @@ static bool send_again(pd_client *client, pd_slot *slot, pd_patience *patience, 
     return true;
 }
 
-/* False if only the caller's patience ran out, so that the ticket is still good. */
-static bool settle(pd_client *client, pd_slot *slot, bool *has_succeeded, pd_error *err)
+typedef enum { SUCCEEDED, FAILED, STILL_OUTSTANDING /* only the caller's patience ran out */ } outcome;
+
+static outcome settle(pd_client *client, pd_slot *slot, pd_error *err)
 {
     pd_patience patience = {0};
 
     while (pd_link_await(&client->link, slot, &patience, err)) {
-        *has_succeeded = read_result(client, slot, err);
-        if (*has_succeeded || err->code != PD_UNAVAILABLE || slot->request.size == 0)
-            return true;
+        if (read_result(client, slot, err))
+            return SUCCEEDED;
+        if (err->code != PD_UNAVAILABLE || slot->request.size == 0)
+            return FAILED;
         if (!send_again(client, slot, &patience, err))
-            return err->code != PD_TIMED_OUT && err->code != PD_INTERRUPTED;
+            return err->code == PD_TIMED_OUT || err->code == PD_INTERRUPTED ? STILL_OUTSTANDING : FAILED;
     }
-    return false;
+    return STILL_OUTSTANDING;
 }
 
 const pd_result *pd_collect(pd_client *client, pd_ticket ticket, pd_error *err)
@@ -249,11 +254,10 @@ const pd_result *pd_collect(pd_client *client, pd_ticket ticket, pd_error *err)
         return NULL;
     }
 
-    bool ok = false;
-    if (!settle(client, slot, &ok, err))
-        return NULL;
-    pd_tickets_release(&client->link.tickets, slot);
-    return ok ? &client->result : NULL;
+    const outcome end = settle(client, slot, err);
+    if (end != STILL_OUTSTANDING)
+        pd_tickets_release(&client->link.tickets, slot);
+    return end == SUCCEEDED ? &client->result : NULL;
 }
 
 bool pd_is_outstanding(const pd_client *client, pd_ticket ticket)

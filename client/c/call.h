@@ -39,7 +39,6 @@ typedef struct {
     const pd_tensor *inputs;
     size_t input_count;
     const pd_choice *choice;
-    bool keeps_copy; /* the inputs will not be there for a retry */
 } pd_call;
 
 /* Copies `common`. */

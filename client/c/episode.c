@@ -34,7 +34,7 @@ pd_episode *pd_episode_open(pd_model *model, const pd_episode_options *options, 
     pd_arena arena = {0};
 
     if (!episode) {
-        pd_fail(err, PD_BAD_SETTING, "cannot make an episode of %zu rows", rows);
+        pd_fail(err, PD_BAD_SETTING, "cannot make an episode of %zu rows; the limit is %d", rows, ROWS_MAX);
         return NULL;
     }
     *episode = (pd_episode){

@@ -25,6 +25,9 @@ static const pd_port *read_ports(Pd__Wire__Tensor *const wire[], size_t count, p
 
 static bool read_info(const Pd__Wire__ModelInfo *wire, pd_arena *arena, pd_model_info *info, pd_error *err)
 {
+    if (wire->n_inputs > PD_MAX_PORTS || wire->n_outputs > PD_MAX_PORTS) /* callers size their arrays by it */
+        return pd_fail(err, PD_PROTOCOL, "the daemon describes a model with more than %d inputs or outputs",
+                       PD_MAX_PORTS);
     *info = (pd_model_info){
         .name = pd_arena_printf(arena, err, "%s", wire->name),
         .signature = {.input_count = wire->n_inputs, .output_count = wire->n_outputs},
