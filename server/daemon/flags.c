@@ -22,7 +22,7 @@ static const struct argp_option fixed_options[] = {
 };
 
 static const char about[] =
-    "Serves Keras and ONNX models to simulators over shared memory, Unix sockets and TCP. "
+    "Serves Keras and ONNX models to simulators over shared memory, Unix sockets, TCP and HTTP. "
     "A model is named after its file unless NAME is given.\v"
     "Examples:\n"
     "  predictd policy.keras\n"
