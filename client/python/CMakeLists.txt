@@ -9,7 +9,7 @@ set(package ${PROJECT_BINARY_DIR}/python/predictd)
 
 add_library(pd_python MODULE native/agent.c native/arrays.c native/call.c native/describe.c native/episode.c
                              native/inputs.c native/lane.c native/model.c native/module.c native/pending.c
-                             native/pool.c native/publish.c native/sampler.c)
+                             native/pool.c native/process.c native/publish.c native/sampler.c)
 target_compile_definitions(pd_python PRIVATE Py_LIMITED_API=0x030B0000)
 target_compile_options(pd_python PRIVATE -fno-plt)
 target_link_libraries(pd_python PRIVATE pd_client pd_proto Python::Module Python::NumPy)

@@ -54,6 +54,42 @@ def test_closing_leaves_no_process_socket_or_descriptor(files):
     assert set(os.listdir("/proc/self/fd")) <= descriptors
 
 
+def test_a_frozen_daemon_is_killed(own_server):
+    os.kill(own_server.pid, signal.SIGSTOP)
+    own_server._daemon.stop(patience=0.01)
+    assert not Path(f"/proc/{own_server.pid}").exists()
+    assert not Path(own_server.address.removeprefix("shm:")).exists()
+
+
+def test_the_daemon_keeps_none_of_its_parents_descriptors_open(files):
+    reader, writer = os.pipe2(os.O_NONBLOCK)
+    with predictd.serve(files["linear"]):
+        os.close(writer)
+        assert os.read(reader, 1) == b""
+    os.close(reader)
+
+
+def test_a_process_without_standard_streams_that_ignores_its_children_can_serve(start_python):
+    parent = start_python("""
+        import signal
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        output = os.dup(1)
+        os.closerange(0, 3)
+        with predictd.serve(LINEAR) as server:
+            answer = f"{server.model().predict_one([1, 0])} {'ready' in server.log()}"
+        os.write(output, answer.encode())
+    """)
+    assert parent.stdout.read() == "[1. 2. 3. 4.] True"
+
+
+def test_predicting_imports_nothing_that_only_publishing_needs(start_python):
+    parent = start_python("""
+        predictd.serve(LINEAR).model().predict_one([1, 0])
+        print(*{"predictd._publish", "predictd._export", "subprocess", "socket"} & set(sys.modules))
+    """)
+    assert parent.communicate() == ("\n", "")
+
+
 def test_the_daemon_lives_as_long_as_a_handle_and_outlives_its_thread(files):
     with ThreadPoolExecutor(1) as thread:
         server = thread.submit(predictd.serve, files["linear"]).result()

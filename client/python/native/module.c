@@ -7,6 +7,7 @@
 #include "client/python/native/model.h"
 #include "client/python/native/pending.h"
 #include "client/python/native/pool.h"
+#include "client/python/native/process.h"
 #include "client/python/native/sampler.h"
 #include "common/util.h"
 #include "proto/address.h"
@@ -102,6 +103,8 @@ PyMODINIT_FUNC PyInit__native(void)
 {
     static PyMethodDef functions[] = {
         {"default_socket", default_socket, METH_NOARGS, "The default socket's path, in this user's private folder."},
+        {"start_process", pd_start_process, METH_O, "Returns its pid, its lifeline and its log."},
+        {"hang_up", pd_hang_up, METH_O, "Tells a process to end, through its lifeline."},
         {0},
     };
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "predictd._native", .m_size = -1, .m_methods = functions};

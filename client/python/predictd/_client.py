@@ -2,15 +2,17 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from predictd import _native
 from predictd._acting import Episode, Sampler
 from predictd._agent import Agent, Head, HeadKind
 from predictd._errors import UnknownModelError
-from predictd._export import Hints
 from predictd._info import ModelInfo, Port, Status, read_model, read_status
-from predictd._publish import Publisher
+
+# Publishing is imported on first use: what it needs takes longer to load than a daemon takes to start.
+if TYPE_CHECKING:
+    from predictd._publish import Publisher
 
 Wait = Literal["auto", "poll", "sleep"]
 
@@ -55,7 +57,9 @@ class Client:
         """Ends the connections. Calls on its models then fail, those that are waiting included."""
         self._pool.close()
 
-    def _publisher(self, name: str) -> Publisher:
+    def _publisher(self, name: str) -> "Publisher":
+        from predictd._publish import Publisher
+
         return self._publishers.get(name) or self._publishers.setdefault(name, Publisher(self._pool, name))
 
     def _only_name(self) -> str:
@@ -151,6 +155,8 @@ class Model(_native.Model):
         example, outputs: as for serve(). They are remembered.
         initializers: new values for some of an ONNX graph's initializers, by their names in the graph.
         """
+        from predictd._export import Hints
+
         publisher = self._client._publisher(self._name)
         hints = Hints(example, outputs)
         version, _, identity = publisher.publish(source, hints, agent, vec_normalize, initializers, self._identity())

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from predictd._daemon import PROGRAM
+from predictd._daemon import PROGRAMS
 from predictd._errors import Error, ModelError
 
 
@@ -46,7 +46,7 @@ class Export(NamedTuple):
 
 def import_file(path: Path) -> bytes:
     """Makes one flat ONNX model of a file and those beside it, since the daemon opens none for a publisher."""
-    done = subprocess.run([PROGRAM.with_name("predictd-import"), path], stdin=subprocess.DEVNULL, capture_output=True)
+    done = subprocess.run([Path(PROGRAMS, "predictd-import"), path], stdin=subprocess.DEVNULL, capture_output=True)
     if done.returncode != 0:
         reason = done.stderr.decode(errors="replace").strip() or f"the importer ended with status {done.returncode}"
         raise ModelError(f"cannot load {path}: {reason}")

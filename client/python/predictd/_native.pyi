@@ -1,3 +1,4 @@
+from io import FileIO
 from typing import Any, Self, final
 
 from typing_extensions import disjoint_base
@@ -7,6 +8,8 @@ from predictd._agent import Head, HeadKind
 version: str
 
 def default_socket() -> str: ...
+def start_process(command: tuple[bytes, ...], /) -> tuple[int, int, int]: ...
+def hang_up(lifeline: FileIO, /) -> None: ...
 
 @final
 class Pool:

@@ -2,14 +2,12 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from predictd._agent import Agent
 from predictd._client import Client, Wait
 from predictd._daemon import Daemon
 from predictd._errors import SettingError
-from predictd._publish import is_instance
 
 _LARGEST_FRAME_MB = 2046
 
@@ -104,7 +102,15 @@ def _with_names(models: Sequence[Any], name: str | None) -> Iterator[tuple[str |
 
 
 def _is_vec_normalize(value: object) -> bool:
+    from predictd._publish import is_instance
+
     return is_instance(value, "stable_baselines3.common.vec_env", "VecNormalize")
+
+
+def _absolute(file: str | os.PathLike[str]) -> str:
+    """pathlib is slow to import, and abspath() would resolve a ".." without regard to links."""
+    path = os.path.expanduser(file)
+    return (path if os.path.isabs(path) else os.path.join(os.getcwd(), path)).rstrip("/") or "/"
 
 
 def _sort_out(
@@ -115,13 +121,13 @@ def _sort_out(
     for name, model in models:
         if name is not None and (not isinstance(name, str) or not name or {"=", "/"} & set(name)):
             raise SettingError(f'a model\'s name must be text without "=" or "/", not {name!r}')
-        path = Path(model).expanduser().absolute() if isinstance(model, str | os.PathLike) else None
-        served_as = name or (path.stem if path else "model")
+        path = _absolute(model) if isinstance(model, str | os.PathLike) else None
+        served_as = name or (os.path.splitext(os.path.basename(path))[0] if path else "model")
         if served_as in names:
             raise SettingError(f'two models are named "{served_as}"; name them in a dict')
         names.add(served_as)
         if path and options["agent"] is None and options["vec_normalize"] is None:
-            files.append(f"{name}={path}" if name else str(path))
+            files.append(f"{name}={path}" if name else path)
         elif isinstance(model, tuple) and len(model) == 2:
             key = "vec_normalize" if _is_vec_normalize(model[1]) else "example"
             others[served_as] = model[0], options | {key: model[1]}
