@@ -3,6 +3,9 @@
 
 include(CMakePackageConfigHelpers)
 
+# Made now, or `sudo cmake --install` would leave them to root, and the user's next installation would fail.
+file(TOUCH ${PROJECT_BINARY_DIR}/install_manifest.txt ${PROJECT_BINARY_DIR}/install_manifest_settings.txt)
+
 # The importer lies beside the programs that run it.
 set(programs predictd predictd-import predictctl predictload)
 install(TARGETS ${programs} COMPONENT programs)
