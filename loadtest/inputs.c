@@ -1,8 +1,8 @@
 #include "loadtest/inputs.h"
 
 #include <inttypes.h>
-#include <string.h>
 
+#include "common/batch_axis.h"
 #include "common/convert.h"
 #include "common/tensor.h"
 #include "loadtest/random.h"
@@ -79,12 +79,6 @@ static bool make_random(load_inputs *inputs, size_t at, const pd_port *port, boo
     return data && fill_randomly(data, port->dtype, count, at, options, err);
 }
 
-static void add_batch_axis(pd_shape *shape)
-{
-    memmove(shape->dims + 1, shape->dims, shape->rank++ * sizeof *shape->dims);
-    shape->dims[0] = 1;
-}
-
 /* Its windows are one row apart, so that every row of the file is sent. */
 static bool slice_file(load_inputs *inputs, size_t at, const pd_port *port, bool has_rows, pd_error *err)
 {
@@ -93,7 +87,7 @@ static bool slice_file(load_inputs *inputs, size_t at, const pd_port *port, bool
     inputs->first[at] = inputs->given.tensors[at];
     inputs->windows[at] = 1;
     if (has_rows && shape->rank + 1 == port->shape.rank)
-        add_batch_axis(shape);
+        pd_add_first_axis(shape, 1);
     if (!has_rows || shape->rank == 0)
         return true;
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "common/choice.h"
 #include "proto/token.h"
 
 enum { ATTEMPTS = 3 };
@@ -130,13 +131,13 @@ static bool choose_wait_mode(pd_options *options, pd_error *err)
 
     if (!name || options->wait != PD_WAIT_AUTO)
         return true;
-    for (size_t mode = 0; pd_wait_mode_names[mode]; mode++) {
-        if (strcmp(name, pd_wait_mode_names[mode]) == 0) {
-            options->wait = (pd_wait_mode)mode;
-            return true;
-        }
-    }
-    return pd_fail(err, PD_BAD_SETTING, "PREDICTD_WAIT is \"%s\"; expected auto, poll or sleep", name);
+
+    const int mode = pd_choose(name, pd_wait_mode_names, err);
+    if (mode >= 0)
+        options->wait = (pd_wait_mode)mode;
+    else
+        pd_error_prefix(err, "PREDICTD_WAIT is \"%s\"", name);
+    return mode >= 0;
 }
 
 /* The path is made absolute, so that it survives a chdir(). */

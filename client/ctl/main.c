@@ -71,9 +71,8 @@ static error_t parse_shared_option(int key, char *value, struct argp_state *stat
 static const struct argp daemon_options = {
     (const struct argp_option[]){
         {"address", OPTION_ADDRESS, "ADDRESS", 0,
-         "The daemon's unix:PATH, shm:PATH or tcp:HOST:PORT (default: $PREDICTD_ADDRESS, else your own socket, else "
-         "the "
-         "system's)"},
+         "The daemon's unix:PATH, shm:PATH or tcp:HOST:PORT (default: $PREDICTD_ADDRESS, else your own socket, "
+         "else the system's)"},
         {"token-file", OPTION_TOKEN_FILE, "FILE", 0,
          "Holds the token for a TCP address (default: $PREDICTD_TOKEN_FILE)"},
         {"timeout", OPTION_TIMEOUT, "SECONDS", 0, "Give up on a reply after this long; 0 for never (default: 60)"},

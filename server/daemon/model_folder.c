@@ -6,25 +6,19 @@
 #include <sys/stat.h>
 #include <utlist.h>
 
+#include "common/file.h"
 #include "common/log.h"
-
-static bool has_extension(const char *name, const char *extension)
-{
-    const char *dot = strrchr(name, '.');
-
-    return dot && strcasecmp(dot, extension) == 0;
-}
 
 static bool is_model(const char *name)
 {
-    return has_extension(name, ".onnx") || has_extension(name, ".keras") || has_extension(name, ".h5") ||
-           has_extension(name, ".hdf5");
+    return pd_path_has_extension(name, ".onnx") || pd_path_has_extension(name, ".keras") ||
+           pd_path_has_extension(name, ".h5") || pd_path_has_extension(name, ".hdf5");
 }
 
 /* rsync writes to a hidden file first, and PyTorch puts an ONNX model's weights in MODEL.onnx.data. */
 static int is_worth_a_look(const struct dirent *entry)
 {
-    return entry->d_name[0] != '.' && !has_extension(entry->d_name, ".data");
+    return entry->d_name[0] != '.' && !pd_path_has_extension(entry->d_name, ".data");
 }
 
 static bool is_listed(const pd_settings *settings, const char *path)

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "proto/message.h"
+
 /* A message that is being filled. */
 typedef struct {
     ProtobufCMessage *message;
@@ -111,15 +113,6 @@ static bool read_scalar(const ProtobufCFieldDescriptor *field, const yaml_node_t
 
 /* ---- Messages ---- */
 
-static void *new_message(const ProtobufCMessageDescriptor *type, pd_arena *arena, pd_error *err)
-{
-    void *message = pd_arena_alloc(arena, 1, type->sizeof_message, err);
-
-    if (message)
-        protobuf_c_message_init(type, message);
-    return message;
-}
-
 static bool fail_not_mapping(const ProtobufCFieldDescriptor *field, pd_error *err)
 {
     const ProtobufCMessageDescriptor *type = field->descriptor;
@@ -136,10 +129,11 @@ static bool read_message(pd_yaml *in, const ProtobufCFieldDescriptor *field, int
 {
     const ProtobufCMessageDescriptor *type = field->descriptor;
     const yaml_node_t *node = pd_yaml_visit(in, value);
-    target inner = { *place = new_message(type, arena, err), arena};
+    target inner = {pd_message_make(arena, type, err), arena};
 
     if (!inner.message)
         return false;
+    *place = inner.message;
     if (node->type == YAML_SCALAR_NODE && type->fields[0].type == PROTOBUF_C_TYPE_ENUM)
         return read_field(in, type->fields[0].name, value, &inner, err);
     if (node->type != YAML_MAPPING_NODE)
@@ -207,6 +201,6 @@ bool pd_read_agent_key(pd_yaml *in, const char *name, int value, Pd__Wire__Agent
     if (pd_yaml_is_empty(pd_yaml_visit(in, value)))
         return true;
     if (!*agent)
-        *agent = new_message(&pd__wire__agent__descriptor, arena, err);
+        *agent = pd_message_make(arena, &pd__wire__agent__descriptor, err);
     return *agent && read_field(in, name, value, &(target){&(*agent)->base, arena}, err);
 }

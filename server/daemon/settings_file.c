@@ -6,9 +6,6 @@
 #include "daemon/settings_agent.h"
 #include "daemon/settings_keys.h"
 
-/* With aliases, a small file can repeat a long list any number of times. */
-#define MEMORY_MAX (16 * PD_MIB)
-
 typedef struct {
     pd_yaml yaml;
     pd_settings *settings;
@@ -121,6 +118,5 @@ bool pd_settings_read_file(pd_settings *settings, const char *path, pd_error *er
 
     reader file = {{read_document}, settings};
     settings->folder = dirname(absolute);
-    settings->arena.limit = MEMORY_MAX;
     return pd_yaml_read_file(&file.yaml, path, err);
 }

@@ -93,5 +93,5 @@ def test_agent_that_does_not_suit_its_model_fails_the_check(build, settings):
 
 
 def test_aliases_cannot_multiply_a_list_without_end(build, settings):
-    text = f"models: {{m: {{normalize: [&a {{mean: [{'1,' * 10_000}]}}{', *a' * 10_000}]}}}}"
-    assert "memory limit" in check(build, settings, text)
+    text = f"models: {{m: {{normalize: [&a {{mean: [{'1,' * 10_000}]}}{', *a' * 5000}]}}}}"
+    assert "aliases spelled out" in check(build, settings, text)

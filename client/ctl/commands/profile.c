@@ -8,6 +8,7 @@
 #include "client/ctl/table.h"
 #include "client/ctl/tensor_file/tensor_file.h"
 #include "client/ctl/trace.h"
+#include "common/batch_axis.h"
 #include "common/clock.h"
 #include "common/convert.h"
 #include "common/tensor.h"
@@ -125,11 +126,6 @@ static bool complete(pd_tensor *tensor, pd_dtype dtype, pd_arena *arena, pd_erro
     return ok;
 }
 
-static bool has_batch_axis(const pd_port *port)
-{
-    return port->any_rank || (port->shape.rank > 0 && (port->shape.dims[0] == PD_FREE || port->shape.dims[0] == 1));
-}
-
 /* Sets each batch axis to *rows or, if that is 0, sets *rows to the first of them. */
 static bool apply_batch(const pd_signature *signature, int64_t *rows, pd_tensor inputs[], pd_error *err)
 {
@@ -137,7 +133,7 @@ static bool apply_batch(const pd_signature *signature, int64_t *rows, pd_tensor 
 
     *rows = 1;
     for (size_t i = signature->input_count; i-- > 0;) {
-        if (!has_batch_axis(&signature->inputs[i]) || inputs[i].shape.rank == 0)
+        if (!pd_has_batch_axis(&signature->inputs[i]) || inputs[i].shape.rank == 0)
             continue;
         if (wanted)
             inputs[i].shape.dims[0] = wanted;

@@ -1,23 +1,12 @@
 /* Text cannot say which axis is the batch, and CSV has only two. Where several
  * of the readings below apply, they give the same shape. None reorders elements. */
 #include "client/ctl/tensor_file/formats.h"
+#include "common/batch_axis.h"
 #include "common/tensor.h"
 
-static pd_shape without_first_axis(const pd_shape *shape)
+static pd_shape with_first_axis(int64_t rows, pd_shape shape)
 {
-    pd_shape rest = {0};
-
-    for (size_t axis = 1; axis < shape->rank; axis++)
-        rest.dims[rest.rank++] = shape->dims[axis];
-    return rest;
-}
-
-static pd_shape with_first_axis(int64_t rows, const pd_shape *rest)
-{
-    pd_shape shape = {1, {rows}};
-
-    for (size_t axis = 0; axis < rest->rank; axis++)
-        shape.dims[shape.rank++] = rest->dims[axis];
+    pd_add_first_axis(&shape, rows);
     return shape;
 }
 
@@ -60,16 +49,16 @@ pd_shape pd_fit_shape(const pd_shape *written, const pd_port *port)
         return *written;
     if (spells(written, declared))
         return *declared;
-    if (declared->rank == 0 || (declared->dims[0] != PD_FREE && declared->dims[0] != 1))
+    if (!pd_has_batch_axis(port))
         return *written;
 
-    const pd_shape sample = without_first_axis(declared), row = without_first_axis(written);
+    const pd_shape sample = pd_without_first_axis(declared), row = pd_without_first_axis(written);
     if (matches(written, &sample))
-        return with_first_axis(1, written);
+        return with_first_axis(1, *written);
     if (spells(written, &sample))
-        return with_first_axis(1, &sample);
+        return with_first_axis(1, sample);
     if (written->rank > 0 && spells(&row, &sample))
-        return with_first_axis(written->dims[0], &sample);
+        return with_first_axis(written->dims[0], sample);
     if (sample.rank == 0 && without_ones(written).rank == 1)
         return without_ones(written);
     return *written;

@@ -1,5 +1,6 @@
 #include "client/python/native/inputs.h"
 
+#include "common/batch_axis.h"
 #include "common/tensor.h"
 
 static const pd_port *port_at(const pd_inputs *inputs, size_t index)
@@ -175,19 +176,6 @@ static bool assign_all(pd_inputs *inputs, pd_arguments arguments, pd_error *err)
 
 /* ---- Shapes ---- */
 
-static bool has_batch_axis(const pd_port *port)
-{
-    return port->any_rank || (port->shape.rank > 0 && (port->shape.dims[0] == PD_FREE || port->shape.dims[0] == 1));
-}
-
-static pd_shape without_first_axis(const pd_shape *shape)
-{
-    pd_shape rest = {.rank = shape->rank - 1};
-
-    memcpy(rest.dims, shape->dims + 1, rest.rank * sizeof *rest.dims);
-    return rest;
-}
-
 static bool is_one_sample(const pd_shape *shape, const pd_port *port)
 {
     if (port->any_rank)
@@ -204,14 +192,12 @@ static bool is_one_sample(const pd_shape *shape, const pd_port *port)
 bool pd_add_batch_axis(pd_shape *shape, const pd_port *port, pd_error *err)
 {
     if (!is_one_sample(shape, port)) {
-        const pd_shape expected = port->any_rank ? without_first_axis(shape) : without_first_axis(&port->shape);
+        const pd_shape expected = port->any_rank ? pd_without_first_axis(shape) : pd_without_first_axis(&port->shape);
 
         return pd_fail(err, PD_BAD_INPUT, "input \"%s\" has shape %s, expected %s: one sample, with no batch axis",
                        port->name, pd_shape_format(shape).text, pd_shape_format(&expected).text);
     }
-    for (size_t axis = shape->rank++; axis > 0; axis--)
-        shape->dims[axis] = shape->dims[axis - 1];
-    shape->dims[0] = 1;
+    pd_add_first_axis(shape, 1);
     return true;
 }
 
@@ -225,7 +211,7 @@ static bool is_listed_array(const pd_inputs *inputs, PyObject *value, size_t ran
 static bool view(pd_inputs *inputs, size_t index, pd_error *err)
 {
     const pd_port *port = port_at(inputs, index);
-    const bool lacks_axis = inputs->extent == PD_SAMPLE && has_batch_axis(port);
+    const bool lacks_axis = inputs->extent == PD_SAMPLE && pd_has_batch_axis(port);
     PyObject *value = inputs->owners[index];
     pd_shape *shape = &inputs->tensors[index].shape;
 
@@ -233,7 +219,7 @@ static bool view(pd_inputs *inputs, size_t index, pd_error *err)
         return refuse(inputs, err, "input \"%s\" is missing", port->name);
     inputs->owners[index] = pd_array_view(value, port, &inputs->tensors[index], err);
     if (inputs->owners[index] && is_listed_array(inputs, value, shape->rank, port->shape.rank - lacks_axis))
-        *shape = without_first_axis(shape);
+        *shape = pd_without_first_axis(shape);
     Py_DECREF(value);
     return inputs->owners[index] && (!lacks_axis || pd_add_batch_axis(shape, port, err));
 }
