@@ -71,7 +71,7 @@ def check(build, settings, text):
         ("normalize: {mean: 1e39}", 4, "too large for float32"),
         ("normalize: {clip: nan}", 4, "expected a number"),
         ("normalize: {clip: [1]}", 4, "clip must be a single value"),
-        ("normalize: &loop [*loop]", 4, "normalize takes keys"),
+        ("normalize: &loop [*loop]", 4, "nested more than"),
         ("head: softmax", 4, 'kind is "softmax": expected none, argmax, epsilon_greedy,'),
         ("head: {kind: argmax, kind: argmax}", 4, "line 4 too"),
         ("head: {sizes: [-1]}", 4, "expected a whole number"),
