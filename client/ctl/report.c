@@ -1,7 +1,9 @@
 #include "client/ctl/report.h"
 
 #include <err.h>
+#include <limits.h>
 #include <math.h>
+#include <printbuf.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -105,6 +107,17 @@ void pd_put_shape(json_object *object, const char *key, const pd_shape *shape)
             append(list, json_object_new_int64(shape->dims[axis]));
 }
 
+/* json-c's own serializer of ready-made text ignores a failure, and would leave the text out. */
+static int append_text(json_object *holder, struct printbuf *json, int level, int flags)
+{
+    const char *text = json_object_get_userdata(holder);
+    const size_t size = strlen(text);
+
+    if (size + (size_t)printbuf_length(json) > INT_MAX - PD_MIB)
+        errx(EXIT_FAILURE, "the JSON would exceed the 2 GiB that it can hold; use --output");
+    return printbuf_memappend(json, text, (int)size);
+}
+
 /* As ready-made text, since an object for each element would take 20 times the memory. */
 void pd_put_elements(json_object *object, const char *key, const pd_tensor *tensor)
 {
@@ -115,8 +128,7 @@ void pd_put_elements(json_object *object, const char *key, const pd_tensor *tens
     need(stream);
     pd_tensor_print(stream, tensor, false);
     need(!ferror(stream) && fclose(stream) == 0);
-    json_object_set_serializer(pd_put_list(object, key), json_object_userdata_to_json_string, text,
-                               json_object_free_userdata);
+    json_object_set_serializer(pd_put_list(object, key), append_text, text, json_object_free_userdata);
 }
 
 void pd_append_port(json_object *list, const pd_port *port)
