@@ -309,6 +309,7 @@ typedef struct {
     int cpu; /* the core that it is pinned to, or -1 */
     bool arenas_locked;
     uint64_t arena_bytes, connections, busy_ns;
+    bool serves_http; /* the HTTP thread, which comes last if there is one */
 } pd_worker_status;
 
 /* Counts the times above low_ns, up to high_ns. */

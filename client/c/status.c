@@ -7,8 +7,8 @@ static const pd_worker_status *read_workers(const Pd__Wire__Status *wire, pd_are
 
     for (size_t i = 0; workers && i < wire->n_workers; i++) {
         const Pd__Wire__WorkerStatus *worker = wire->workers[i];
-        workers[i] = (pd_worker_status){worker->cpu, worker->arenas_locked, worker->arena_bytes, worker->connections,
-                                        worker->busy_ns};
+        workers[i] = (pd_worker_status){worker->cpu,         worker->arenas_locked, worker->arena_bytes,
+                                        worker->connections, worker->busy_ns,       worker->serves_http};
     }
     return workers;
 }

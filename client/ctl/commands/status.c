@@ -41,13 +41,10 @@ static const pd_column daemon_fields[] = {
 };
 
 static const pd_column worker_columns[] = {
-    {"WORKER", "index", PD_SHOW_COUNT},
-    {"CPU", "cpu", PD_SHOW_COUNT},
-    {"BUSY", "busy_percent", PD_SHOW_PERCENT},
-    {"CONNECTIONS", "connections", PD_SHOW_COUNT},
-    {"ARENAS", "arena_bytes", PD_SHOW_BYTES},
-    {"LOCKED", "arenas_locked", PD_SHOW_FLAG},
-    {0},
+    {"WORKER", "index", PD_SHOW_COUNT},        {"CPU", "cpu", PD_SHOW_COUNT},
+    {"BUSY", "busy_percent", PD_SHOW_PERCENT}, {"CONNECTIONS", "connections", PD_SHOW_COUNT},
+    {"ARENAS", "arena_bytes", PD_SHOW_BYTES},  {"LOCKED", "arenas_locked", PD_SHOW_FLAG},
+    {"HTTP", "serves_http", PD_SHOW_FLAG},     {0},
 };
 
 static const pd_column total_columns[] = {
@@ -217,6 +214,7 @@ static void describe_workers(json_object *list, const baseline *start, const pd_
         json_object *worker = pd_append_object(list);
 
         pd_put_count(worker, "index", i);
+        pd_put_flag(worker, "serves_http", after->serves_http);
         if (after->cpu >= 0)
             pd_put_count(worker, "cpu", (uint64_t)after->cpu);
         else

@@ -48,9 +48,9 @@ static PyObject *describe_worker(const void *item)
 {
     const pd_worker_status *worker = item;
 
-    return Py_BuildValue("NNKKK", worker->cpu < 0 ? Py_NewRef(Py_None) : PyLong_FromLong(worker->cpu),
+    return Py_BuildValue("NNKKKN", worker->cpu < 0 ? Py_NewRef(Py_None) : PyLong_FromLong(worker->cpu),
                          PyBool_FromLong(worker->arenas_locked), worker->arena_bytes, worker->connections,
-                         worker->busy_ns);
+                         worker->busy_ns, PyBool_FromLong(worker->serves_http));
 }
 
 static PyObject *describe_bucket(const void *item)

@@ -32,6 +32,7 @@ class WorkerStatus(NamedTuple):
     arena_bytes: int
     connections: int
     busy_ns: int
+    serves_http: bool  # the HTTP thread, which comes last if there is one
 
 
 class ModelStatus(NamedTuple):
