@@ -24,19 +24,23 @@ bool pd_message_pack(const ProtobufCMessage *message, pd_buffer *packed, pd_erro
     return true;
 }
 
-Pd__Wire__Reply *pd_exchange(pd_link *link, const Pd__Wire__Request *request, pd_span data,
+Pd__Wire__Reply *pd_exchange(pd_link *link, const Pd__Wire__Request *request, const pd_pieces *data,
                              Pd__Wire__Reply__KindCase expected, pd_patience *patience, pd_error *err)
 {
     pd_slot *slot = pd_tickets_issue(&link->tickets, NULL, err);
     Pd__Wire__Reply *reply = NULL;
     pd_buffer body = {0};
-    struct iovec parts[] = {{0}, {(void *)data.data, data.size}};
+    struct iovec parts[1 + PD_MOST_PIECES];
+    const size_t count = data ? data->count : 0;
 
     if (!slot)
         return NULL;
+    if (data)
+        memcpy(parts + 1, data->at, count * sizeof *parts);
     if (pd_message_pack(&request->base, &body, err) &&
-        pd_link_send(link, &(pd_frame){.id = slot->ticket, .body = pd_buffer_span(&body), .data = data}, parts,
-                     PD_COUNT(parts), patience, err) &&
+        pd_link_send(link,
+                     &(pd_frame){.id = slot->ticket, .body = pd_buffer_span(&body), .data.size = data ? data->size : 0},
+                     parts, 1 + count, patience, err) &&
         pd_link_await(link, slot, patience, err)) {
         if (slot->state == PD_ANSWERED)
             reply = pd_reply_unpack(slot->reply.body, expected, err);
@@ -55,7 +59,7 @@ static bool open_rings(pd_link *link, pd_patience *patience, pd_error *err)
 
     link->expects_rings = true;
 
-    Pd__Wire__Reply *reply = pd_exchange(link, &request, (pd_span){0}, PD__WIRE__REPLY__KIND_RING, patience, err);
+    Pd__Wire__Reply *reply = pd_exchange(link, &request, NULL, PD__WIRE__REPLY__KIND_RING, patience, err);
     bool ok = reply && (link->channel.rings || pd_fail(err, PD_SYSTEM, "no descriptor is free for shared memory"));
     link->expects_rings = false;
     pd_reply_free(reply);
@@ -75,7 +79,7 @@ static bool authenticate(pd_link *link, pd_patience *patience, pd_error *err)
         return false;
     message.token = options->token ? (char *)options->token : tokens.items[0];
 
-    Pd__Wire__Reply *reply = pd_exchange(link, &request, (pd_span){0}, PD__WIRE__REPLY__KIND_DONE, patience, err);
+    Pd__Wire__Reply *reply = pd_exchange(link, &request, NULL, PD__WIRE__REPLY__KIND_DONE, patience, err);
     bool ok = reply != NULL;
     pd_reply_free(reply);
     return ok;
@@ -105,14 +109,14 @@ bool pd_client_should_retry(pd_client *client, pd_patience *patience, pd_error *
     return pd_link_await(&client->link, &(pd_slot){.state = PD_AWAITED}, patience, err);
 }
 
-Pd__Wire__Reply *pd_client_ask(pd_client *client, const Pd__Wire__Request *request, pd_span data,
-                               Pd__Wire__Reply__KindCase expected, pd_patience *patience, pd_error *err)
+Pd__Wire__Reply *pd_client_ask(pd_client *client, const Pd__Wire__Request *request, Pd__Wire__Reply__KindCase expected,
+                               pd_patience *patience, pd_error *err)
 {
     Pd__Wire__Reply *reply;
 
     do
         reply = pd_client_reach(client, patience, err)
-                    ? pd_exchange(&client->link, request, data, expected, patience, err)
+                    ? pd_exchange(&client->link, request, NULL, expected, patience, err)
                     : NULL;
     while (!reply && pd_client_should_retry(client, patience, err));
     return reply;

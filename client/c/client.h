@@ -3,6 +3,7 @@
 #define PD_CLIENT_H
 
 #include "client/c/call.h"
+#include "client/c/pieces.h"
 #include "common/arena.h"
 
 struct pd_model {
@@ -30,12 +31,13 @@ struct pd_client {
 bool pd_client_should_retry(pd_client *client, pd_patience *patience, pd_error *err);
 
 /* One round trip for anything but a prediction. The caller frees the reply. */
-Pd__Wire__Reply *pd_client_ask(pd_client *client, const Pd__Wire__Request *request, pd_span data,
-                               Pd__Wire__Reply__KindCase expected, pd_patience *patience, pd_error *err);
+Pd__Wire__Reply *pd_client_ask(pd_client *client, const Pd__Wire__Request *request, Pd__Wire__Reply__KindCase expected,
+                               pd_patience *patience, pd_error *err);
 
-/* Its two halves, with no second try: connecting unless it is connected, and asking on that connection alone. */
+/* Its two halves, with no second try: connecting unless it is connected, and asking on that connection alone.
+ * `data` may be NULL. */
 bool pd_client_reach(pd_client *client, pd_patience *patience, pd_error *err);
-Pd__Wire__Reply *pd_exchange(pd_link *link, const Pd__Wire__Request *request, pd_span data,
+Pd__Wire__Reply *pd_exchange(pd_link *link, const Pd__Wire__Request *request, const pd_pieces *data,
                              Pd__Wire__Reply__KindCase expected, pd_patience *patience, pd_error *err);
 
 bool pd_message_pack(const ProtobufCMessage *message, pd_buffer *packed, pd_error *err);

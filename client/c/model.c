@@ -68,7 +68,7 @@ static const pd_model_list *ask_for_list(pd_client *client, const char *name, pd
 
     list_models.name = (char *)name;
 
-    Pd__Wire__Reply *reply = pd_client_ask(client, &request, (pd_span){0}, PD__WIRE__REPLY__KIND_MODELS, patience, err);
+    Pd__Wire__Reply *reply = pd_client_ask(client, &request, PD__WIRE__REPLY__KIND_MODELS, patience, err);
     const pd_model_list *list = reply ? pd_model_list_read(reply->models, arena, err) : NULL;
     pd_reply_free(reply);
     return list;

@@ -38,7 +38,7 @@ static Pd__Wire__Value **weights_to_wire(const pd_weight_update weights[], size_
     return values;
 }
 
-static bool pack_update(const pd_update *update, pd_arena *arena, pd_buffer *packed, pd_error *err)
+static bool pack_update(const pd_update *update, pd_arena *arena, pd_pieces *packed, pd_error *err)
 {
     Pd__Wire__Update wire = PD__WIRE__UPDATE__INIT;
 
@@ -58,19 +58,13 @@ static bool pack_update(const pd_update *update, pd_arena *arena, pd_buffer *pac
     size_t size = pd__wire__update__get_packed_size(&wire);
     if (size > PD_FRAME_MAX - PD_MIB)
         return pd_fail(err, PD_BAD_MODEL, "the update exceeds the 2 GiB that a request can hold");
-    if (!pd_buffer_reserve(packed, size, err))
-        return false;
-
-    /* Through a buffer, since a plain pack moves the weights again for each message that they lie in. */
-    ProtobufCBufferSimple buffer = {{protobuf_c_buffer_simple_append}, .alloced = size, .data = packed->data};
-    packed->size = pd__wire__update__pack_to_buffer(&wire, &buffer.base);
-    return true;
+    return pd_pieces_pack(&wire.base, size, packed, err);
 }
 
 /* A restart loses the version that an update without a file was meant for. So each connection is checked for that
  * version, and if the client knows of none, there is no second try. */
-static Pd__Wire__Reply *send_update(pd_client *client, const char *name, const pd_update *update, pd_span packed,
-                                    pd_error *err)
+static Pd__Wire__Reply *send_update(pd_client *client, const char *name, const pd_update *update,
+                                    const pd_pieces *packed, pd_error *err)
 {
     const pd_identity *base = update->base ? update->base : pd_latest_known(client, name);
     Pd__Wire__Publish publish = PD__WIRE__PUBLISH__INIT;
@@ -90,13 +84,13 @@ static Pd__Wire__Reply *send_update(pd_client *client, const char *name, const p
 const pd_model_info *pd_publish(pd_client *client, const char *name, const pd_update *update, pd_error *err)
 {
     Pd__Wire__Reply *reply = NULL;
-    pd_buffer packed = {0};
+    pd_pieces packed = {0};
     pd_arena arena = {0};
 
     if (pack_update(update, &arena, &packed, err))
-        reply = send_update(client, name, update, pd_buffer_span(&packed), err);
+        reply = send_update(client, name, update, &packed, err);
     pd_arena_free(&arena);
-    free(packed.data);
+    free(packed.copied);
     pd_arena_free(&client->scratch);
 
     const pd_model_list *list = reply ? pd_model_list_read(reply->models, &client->scratch, err) : NULL;
@@ -108,8 +102,7 @@ const pd_model_info *pd_publish(pd_client *client, const char *name, const pd_up
 
 static bool have_done(pd_client *client, const Pd__Wire__Request *request, pd_error *err)
 {
-    Pd__Wire__Reply *reply =
-        pd_client_ask(client, request, (pd_span){0}, PD__WIRE__REPLY__KIND_DONE, &(pd_patience){0}, err);
+    Pd__Wire__Reply *reply = pd_client_ask(client, request, PD__WIRE__REPLY__KIND_DONE, &(pd_patience){0}, err);
     bool ok = reply != NULL;
 
     pd_reply_free(reply);

@@ -73,8 +73,7 @@ const pd_status *pd_get_status(pd_client *client, pd_error *err)
 
     pd_arena_free(&client->scratch);
 
-    Pd__Wire__Reply *reply =
-        pd_client_ask(client, &request, (pd_span){0}, PD__WIRE__REPLY__KIND_STATUS, &(pd_patience){0}, err);
+    Pd__Wire__Reply *reply = pd_client_ask(client, &request, PD__WIRE__REPLY__KIND_STATUS, &(pd_patience){0}, err);
     const pd_status *status = reply ? read_status(reply->status, &client->scratch, err) : NULL;
     pd_reply_free(reply);
     return status;

@@ -4,8 +4,11 @@
 
 #include "agent/weights.h"
 #include "common/bulk.h"
+#include "common/fields.h"
 #include "daemon/probe.h"
 #include "import/read.h"
+
+enum { UPDATE_FILE = 1 };
 
 bool pd_agent_pack(const Pd__Wire__Agent *agent, pd_bytes *packed, pd_error *err)
 {
@@ -65,12 +68,26 @@ static void release(void *unused, void *memory)
     free(memory);
 }
 
+/* A file that comes first, where every library writes it, is used where it lies. */
+static pd_bytes take_file(pd_bytes *packed)
+{
+    pd_bytes rest = *packed;
+    pd_field first;
+
+    if (pd_take_field(&rest, &first) != PD_WIRE_SOUND || first.number != UPDATE_FILE || !first.has_length)
+        return (pd_bytes){0};
+    *packed = rest;
+    return first.payload;
+}
+
 pd_model_version *pd_update_apply(pd_span packed_update, const pd_version_source *basis, const pd_model_limits *limits,
                                   pd_error *err)
 {
     bool has_run_out = false;
     ProtobufCAllocator in_bulk = {allocate, release, &has_run_out};
-    Pd__Wire__Update *update = pd__wire__update__unpack(&in_bulk, packed_update.size, packed_update.data);
+    pd_bytes packed = {(uint8_t *)packed_update.data, packed_update.size};
+    const pd_bytes file = take_file(&packed);
+    Pd__Wire__Update *update = pd__wire__update__unpack(&in_bulk, packed.size, packed.data);
 
     if (!update) {
         if (has_run_out)
@@ -80,7 +97,11 @@ pd_model_version *pd_update_apply(pd_span packed_update, const pd_version_source
         return NULL;
     }
 
-    pd_model_version *version = make_version(update, basis, limits, err);
+    Pd__Wire__Update whole = *update;
+    if (whole.file.len == 0)
+        whole.file = (ProtobufCBinaryData){file.size, file.data};
+
+    pd_model_version *version = make_version(&whole, basis, limits, err);
     if (version && update->n_probe_inputs + update->n_probe_outputs > 0 && !pd_probe(version->network, update, err)) {
         pd_model_version_release(version);
         version = NULL;

@@ -1,20 +1,12 @@
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
 
+#include "client/c/model_file.h"
 #include "client/ctl/limit_options.h"
 #include "client/ctl/model_report.h"
 #include "client/ctl/replicas.h"
-#include "common/file.h"
 #include "common/text.h"
 #include "import/launch.h"
-
-/* Half the default max_frame_mb. Importing drops an optimiser's state, which may make a larger file fit. */
-#define AS_IT_IS_MAX (128 * PD_MIB)
-
-/* The key that every tensor with external data has, as protobuf spells it. */
-#define EXTERNAL_DATA_KEY "\x0A\x08location"
 
 typedef struct {
     const char *name, *path;
@@ -39,18 +31,9 @@ static bool publish(pd_client *client, void *subject, json_object *report, pd_er
     return info != NULL;
 }
 
-/* The daemon imports whatever it gets, but reads no file for a client. So a file goes as it is, unless it is large or
- * may have other parts. */
 static bool read_model(const char *path, const pd_model_limits *limits, pd_bytes *file, pd_error *err)
 {
-    struct stat status;
-
-    if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && pd_file_read(path, AS_IT_IS_MAX, file, err)) {
-        if (!memmem(file->data, file->size, EXTERNAL_DATA_KEY, strlen(EXTERNAL_DATA_KEY)))
-            return true;
-        free(file->data);
-    }
-    if (pd_import_file(path, limits, file, err))
+    if (pd_read_to_publish(path, file) || pd_import_file(path, limits, file, err))
         return true;
     pd_error_prefix(err, "%s", path);
     return false;

@@ -8,6 +8,7 @@
 #include "client/python/native/pending.h"
 #include "client/python/native/pool.h"
 #include "client/python/native/process.h"
+#include "client/python/native/publish.h"
 #include "client/python/native/sampler.h"
 #include "common/util.h"
 #include "proto/address.h"
@@ -104,6 +105,8 @@ PyMODINIT_FUNC PyInit__native(void)
     static PyMethodDef functions[] = {
         {"default_socket", default_socket, METH_NOARGS, "The default socket's path, in this user's private folder."},
         {"start_process", pd_start_process, METH_O, "Returns its pid, its lifeline and its log."},
+        {"read_whole_model", pd_read_whole_model, METH_O,
+         "A model's file, unless it must be imported to be published."},
         {"hang_up", pd_hang_up, METH_O, "Tells a process to end, through its lifeline."},
         {0},
     };

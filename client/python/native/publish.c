@@ -1,5 +1,6 @@
 #include "client/python/native/publish.h"
 
+#include "client/c/model_file.h"
 #include "client/python/native/agent.h"
 #include "client/python/native/arrays.h"
 #include "common/arena.h"
@@ -83,4 +84,41 @@ PyObject *pd_publish_on(pd_lane *lane, PyObject *args, pd_error *err)
     if (!info)
         return NULL;
     return Py_BuildValue("KKy#", info->version, info->graph, &info->identity, (Py_ssize_t)sizeof info->identity);
+}
+
+static void free_contents(PyObject *capsule)
+{
+    free(PyCapsule_GetPointer(capsule, NULL));
+}
+
+/* Takes the contents. A bytes object would need a copy. */
+static PyObject *as_array(pd_bytes contents)
+{
+    PyObject *owner = PyCapsule_New(contents.data, NULL, free_contents);
+    PyObject *array =
+        owner ? PyArray_SimpleNewFromData(1, &(npy_intp){(npy_intp)contents.size}, NPY_UINT8, contents.data) : NULL;
+
+    if (!owner)
+        free(contents.data);
+    if (!array)
+        Py_XDECREF(owner);
+    else if (PyArray_SetBaseObject((PyArrayObject *)array, owner) != 0)
+        Py_CLEAR(array);
+    return array;
+}
+
+PyObject *pd_read_whole_model(PyObject *module, PyObject *path)
+{
+    PyObject *encoded;
+    pd_bytes file;
+
+    if (!PyUnicode_FSConverter(path, &encoded))
+        return NULL;
+
+    const char *name = PyBytes_AsString(encoded);
+    PyThreadState *thread = PyEval_SaveThread();
+    const bool is_whole = pd_read_to_publish(name, &file);
+    PyEval_RestoreThread(thread);
+    Py_DECREF(encoded);
+    return is_whole ? as_array(file) : Py_BuildValue("");
 }

@@ -1,6 +1,9 @@
 from io import FileIO
+from pathlib import Path
 from typing import Any, Self, final
 
+import numpy as np
+from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
 from predictd._agent import Head, HeadKind
@@ -9,6 +12,7 @@ version: str
 
 def default_socket() -> str: ...
 def start_process(command: tuple[bytes, ...], /) -> tuple[int, int, int]: ...
+def read_whole_model(path: Path, /) -> NDArray[np.uint8] | None: ...
 def hang_up(lifeline: FileIO, /) -> None: ...
 
 @final
@@ -22,7 +26,7 @@ class Pool:
     def publish(
         self,
         name: str,
-        file: bytes | None,
+        file: bytes | NDArray[np.uint8] | None,
         weights: tuple[tuple[str, object], ...],
         graph: int,
         agent: tuple[Any, ...] | None,

@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from predictd import _keras, _native
 from predictd._agent import Agent, pack_agent
 from predictd._errors import InputError, ModelError, SettingError, UnknownModelError
 from predictd._export import Export, Hints, Layout, Weights, explaining, import_file
 
-SENT_AS_IT_IS = 128 << 20  # a larger file might fit in a request only without its optimizer's state
-EXTERNAL_DATA_KEY = b"\x0a\x08location"  # as protobuf spells it
+File = bytes | NDArray[np.uint8]
 
 
 class Published(NamedTuple):
@@ -35,12 +35,9 @@ def _is_sb3(source: object) -> bool:
     )
 
 
-def _read_whole(path: Path) -> bytes:
-    """The daemon imports whatever it gets. So only a model that has, or may have, other files is imported here."""
-    with suppress(OSError):
-        if path.stat().st_size < SENT_AS_IT_IS and EXTERNAL_DATA_KEY not in (file := path.read_bytes()):
-            return file
-    return import_file(path)
+def _read_whole(path: Path) -> File:
+    file = _native.read_whole_model(path)
+    return import_file(path) if file is None else file
 
 
 class Publisher:
@@ -81,7 +78,7 @@ class Publisher:
             return self._publish_network(source, hints, agent)
 
     def _send(
-        self, file: bytes | None, weights: Weights, graph: int, agent: Agent | None, base: bytes = b""
+        self, file: File | None, weights: Weights, graph: int, agent: Agent | None, base: bytes = b""
     ) -> Published:
         values, inputs, outputs = weights
         base = base or self._identity  # libpredictd knows only what went through one connection of the pool
@@ -97,10 +94,10 @@ class Publisher:
         if hints.outputs is not None:
             raise SettingError("outputs= names those of a torch module; a file has names of its own")
         file = source if isinstance(source, bytes | None) else _read_whole(Path(source).expanduser().absolute())
-        if file == b"":
+        if file is not None and len(file) == 0:
             raise ModelError("the model file is empty")
         published = self._send(file, Weights(tuple(initializers.items())), 0, agent, base)
-        if file:
+        if file is not None:
             self._layout = self._sb3_agent = None
         return published
 

@@ -11,55 +11,6 @@ enum {
 };
 
 typedef struct {
-    uint64_t number;
-    ProtobufCWireType type;
-    pd_bytes payload;
-} field;
-
-static bool take(pd_bytes *rest, uint64_t size, pd_bytes *taken)
-{
-    if (size > rest->size)
-        return false;
-    *taken = (pd_bytes){rest->data, size};
-    *rest = (pd_bytes){rest->data + size, rest->size - size};
-    return true;
-}
-
-static bool take_varint(pd_bytes *rest, uint64_t *value)
-{
-    pd_bytes byte;
-
-    *value = 0;
-    for (unsigned shift = 0; shift < 64 && take(rest, 1, &byte); shift += 7) {
-        *value |= (uint64_t)(*byte.data & 0x7F) << shift;
-        if (!(*byte.data & 0x80))
-            return true;
-    }
-    return false;
-}
-
-static pd_wire_verdict take_field(pd_bytes *rest, field *f)
-{
-    uint64_t tag, value;
-    bool is_whole;
-
-    if (!take_varint(rest, &tag))
-        return PD_WIRE_TRUNCATED;
-    *f = (field){.number = tag >> 3, .type = tag & 7};
-    if (f->number == 0 || tag > UINT32_MAX) /* protobuf-c would drop the high bits, and see another field */
-        return PD_WIRE_MALFORMED;
-    if (f->type == PROTOBUF_C_WIRE_TYPE_VARINT)
-        is_whole = take_varint(rest, &value);
-    else if (f->type == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
-        is_whole = take_varint(rest, &value) && take(rest, value, &f->payload);
-    else if (f->type == PROTOBUF_C_WIRE_TYPE_32BIT || f->type == PROTOBUF_C_WIRE_TYPE_64BIT)
-        is_whole = take(rest, f->type == PROTOBUF_C_WIRE_TYPE_32BIT ? 4 : 8, &f->payload);
-    else
-        return PD_WIRE_MALFORMED;
-    return is_whole ? PD_WIRE_SOUND : PD_WIRE_TRUNCATED;
-}
-
-typedef struct {
     pd_job *job;
     size_t node_count;
     const char *bad_text; /* the first field that should be text and is not */
@@ -67,15 +18,15 @@ typedef struct {
 
 static pd_wire_verdict check_message(scan *s, const ProtobufCMessageDescriptor *type, pd_bytes rest, size_t depth);
 
-static bool check_field(scan *s, const ProtobufCMessageDescriptor *type, const field *f, size_t depth)
+static bool check_field(scan *s, const ProtobufCMessageDescriptor *type, const pd_field *f, size_t depth)
 {
-    const ProtobufCFieldDescriptor *known = protobuf_c_message_descriptor_get_field(type, (unsigned)f->number);
+    const ProtobufCFieldDescriptor *known = protobuf_c_message_descriptor_get_field(type, f->number);
 
     if (type == &onnx__function_proto__descriptor && f->number == FUNCTION_DEFAULT)
         return check_message(s, &onnx__attribute_proto__descriptor, f->payload, depth + 1) == PD_WIRE_SOUND;
     if (!known || (known->type != PROTOBUF_C_TYPE_MESSAGE && known->type != PROTOBUF_C_TYPE_STRING))
         return true;
-    if (f->type != PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
+    if (!f->has_length)
         return false;
     if (known->type == PROTOBUF_C_TYPE_MESSAGE)
         return check_message(s, known->descriptor, f->payload, depth + 1) == PD_WIRE_SOUND;
@@ -89,8 +40,8 @@ static pd_wire_verdict check_message(scan *s, const ProtobufCMessageDescriptor *
     pd_check_nesting(s->job, (depth - PD_MIN(depth, SPARE_MESSAGES)) / MESSAGES_PER_LEVEL, "graphs or types");
     pd_check_nodes(s->job, s->node_count += type == &onnx__node_proto__descriptor, "nodes");
     while (rest.size > 0) {
-        field f;
-        const pd_wire_verdict verdict = take_field(&rest, &f);
+        pd_field f;
+        const pd_wire_verdict verdict = pd_take_field(&rest, &f);
 
         if (verdict != PD_WIRE_SOUND)
             return verdict;
@@ -170,7 +121,7 @@ static bool next_unknown(const ProtobufCMessage *message, uint32_t number, unsig
 
         *payload = (pd_bytes){unknown->data, unknown->len};
         if (unknown->tag == number && unknown->wire_type == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
-            return take_varint(payload, &(uint64_t){0});
+            return pd_take_varint(payload, &(uint64_t){0});
     }
     return false;
 }

@@ -4,11 +4,10 @@
 
 #include <onnx.pb-c.h>
 
+#include "common/fields.h"
 #include "import/job.h"
 
 #define PD_ONNX_START "\x08" /* the tag of ir_version, which every exporter writes first */
-
-typedef enum { PD_WIRE_SOUND, PD_WIRE_TRUNCATED, PD_WIRE_MALFORMED } pd_wire_verdict;
 
 /* Whether the bytes are a ModelProto. Refuses one that is nested too deeply for
  * protobuf-c, which recurses without bound, or has a name that is not text. */
