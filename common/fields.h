@@ -2,6 +2,8 @@
 #ifndef PD_FIELDS_H
 #define PD_FIELDS_H
 
+#include <stdbool.h>
+
 #include "common/util.h"
 
 typedef enum { PD_WIRE_SOUND, PD_WIRE_TRUNCATED, PD_WIRE_MALFORMED } pd_wire_verdict;

@@ -5,6 +5,8 @@
 #ifndef PD_CLIENT_MODEL_FILE_H
 #define PD_CLIENT_MODEL_FILE_H
 
+#include <stdbool.h>
+
 #include "common/util.h"
 
 /* The caller frees file->data. False if it needs the import program, which also says why a path cannot be read. */

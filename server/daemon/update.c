@@ -3,12 +3,14 @@
 #include <stdlib.h>
 
 #include "agent/weights.h"
-#include "common/bulk.h"
-#include "common/fields.h"
+#include "common/unpack.h"
 #include "daemon/probe.h"
 #include "import/read.h"
 
 enum { UPDATE_FILE = 1 };
+
+/* Besides twice its size, for the messages around its values. */
+#define UPDATE_SPARE (64 * PD_MIB)
 
 bool pd_agent_pack(const Pd__Wire__Agent *agent, pd_bytes *packed, pd_error *err)
 {
@@ -54,20 +56,6 @@ static pd_model_version *make_version(const Pd__Wire__Update *update, const pd_v
     return version;
 }
 
-/* protobuf-c gives NULL both for damage and for want of memory. */
-static void *allocate(void *has_run_out, size_t size)
-{
-    void *memory = pd_bulk_alloc(size);
-
-    *(bool *)has_run_out |= !memory;
-    return memory;
-}
-
-static void release(void *unused, void *memory)
-{
-    free(memory);
-}
-
 /* A file that comes first, where every library writes it, is used where it lies. */
 static pd_bytes take_file(pd_bytes *packed)
 {
@@ -80,32 +68,35 @@ static pd_bytes take_file(pd_bytes *packed)
     return first.payload;
 }
 
+static const Pd__Wire__Update *unpack(pd_bytes packed, pd_arena *arena, pd_error *err)
+{
+    const pd_bytes file = take_file(&packed);
+
+    if (!pd_is_sound_message(&pd__wire__update__descriptor, packed)) {
+        pd_fail(err, PD_PROTOCOL, "Frame.data is not an Update message of predictd.proto");
+        return NULL;
+    }
+    arena->limit = 2 * packed.size + UPDATE_SPARE;
+
+    Pd__Wire__Update *update = pd_unpack(&pd__wire__update__descriptor, packed, arena, err);
+    if (!update)
+        pd_error_prefix(err, "the update");
+    else if (update->file.len == 0)
+        update->file = (ProtobufCBinaryData){file.size, file.data};
+    return update;
+}
+
 pd_model_version *pd_update_apply(pd_span packed_update, const pd_version_source *basis, const pd_model_limits *limits,
                                   pd_error *err)
 {
-    bool has_run_out = false;
-    ProtobufCAllocator in_bulk = {allocate, release, &has_run_out};
-    pd_bytes packed = {(uint8_t *)packed_update.data, packed_update.size};
-    const pd_bytes file = take_file(&packed);
-    Pd__Wire__Update *update = pd__wire__update__unpack(&in_bulk, packed.size, packed.data);
+    pd_arena arena = {0};
+    const Pd__Wire__Update *update = unpack((pd_bytes){(uint8_t *)packed_update.data, packed_update.size}, &arena, err);
+    pd_model_version *version = update ? make_version(update, basis, limits, err) : NULL;
 
-    if (!update) {
-        if (has_run_out)
-            pd_fail_memory(err);
-        else
-            pd_fail(err, PD_PROTOCOL, "Frame.data is not an Update message of predictd.proto");
-        return NULL;
-    }
-
-    Pd__Wire__Update whole = *update;
-    if (whole.file.len == 0)
-        whole.file = (ProtobufCBinaryData){file.size, file.data};
-
-    pd_model_version *version = make_version(&whole, basis, limits, err);
     if (version && update->n_probe_inputs + update->n_probe_outputs > 0 && !pd_probe(version->network, update, err)) {
         pd_model_version_release(version);
         version = NULL;
     }
-    pd__wire__update__free_unpacked(update, &in_bulk);
+    pd_arena_free(&arena);
     return version;
 }

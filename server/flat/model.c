@@ -1,35 +1,14 @@
 #include "flat/model.h"
 
 #include "common/hash.h"
-
-typedef struct {
-    pd_arena *arena;
-    pd_error *err;
-    bool has_failed;
-} unpacking;
-
-static void *allocate(void *context, size_t size)
-{
-    unpacking *state = context;
-    void *memory = pd_arena_take(state->arena, size, state->err);
-
-    state->has_failed |= !memory;
-    return memory;
-}
-
-static void leave_to_the_arena(void *context, void *memory)
-{
-}
+#include "common/unpack.h"
 
 bool pd_flat_unpack(pd_bytes packed, pd_flat_model *flat, pd_error *err)
 {
-    unpacking state = {&flat->arena, err};
-
-    flat->onnx = onnx__model_proto__unpack(&(ProtobufCAllocator){allocate, leave_to_the_arena, &state}, packed.size,
-                                           packed.data);
-    if (state.has_failed)
-        return false;
-    return (flat->onnx && flat->onnx->graph) || pd_fail(err, PD_BAD_MODEL, "it is not an ONNX model");
+    flat->onnx = pd_unpack(&onnx__model_proto__descriptor, packed, &flat->arena, err);
+    if (flat->onnx ? !flat->onnx->graph : err->code == PD_PROTOCOL)
+        return pd_fail(err, PD_BAD_MODEL, "it is not an ONNX model");
+    return flat->onnx != NULL;
 }
 
 typedef struct {

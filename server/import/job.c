@@ -63,8 +63,7 @@ noreturn void pd_refuse_for_memory(pd_job *job)
               job->limits->max_import_mb);
 }
 
-/* The arena has left its reason in job->err. */
-static noreturn void refuse_as_arena_did(pd_job *job)
+noreturn void pd_refuse_as_arena_did(pd_job *job)
 {
     if (job->err->code == PD_SYSTEM)
         pd_refuse_for_memory(job);
@@ -78,7 +77,7 @@ void pd_defer(pd_job *job, void (*release)(void *resource), void *resource)
 
     if (!cleanup) {
         release(resource);
-        refuse_as_arena_did(job);
+        pd_refuse_as_arena_did(job);
     }
     *cleanup = (pd_cleanup){job->cleanups, release, resource};
     job->cleanups = cleanup;
@@ -93,7 +92,7 @@ void pd_release_since(pd_job *job, const pd_cleanup *mark)
 static void *checked(pd_job *job, void *memory)
 {
     if (!memory)
-        refuse_as_arena_did(job);
+        pd_refuse_as_arena_did(job);
     return memory;
 }
 

@@ -36,6 +36,9 @@ noreturn void pd_refuse(pd_job *job, const char *format, ...) PD_PRINTF(2);
 /* For an allocation that failed outside the job's arena. */
 noreturn void pd_refuse_for_memory(pd_job *job);
 
+/* For one that failed in it, and left its reason in job->err. */
+noreturn void pd_refuse_as_arena_did(pd_job *job);
+
 /* These refuse a count that is past its limit. `what` is plural, such as "functions". */
 void pd_check_nodes(pd_job *job, size_t count, const char *what);
 void pd_check_nesting(pd_job *job, size_t levels, const char *what);

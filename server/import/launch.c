@@ -9,7 +9,6 @@
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -18,6 +17,7 @@
 
 #include "common/clock.h"
 #include "common/file.h"
+#include "common/spawn.h"
 
 #define PROGRAM "predictd-import"
 
@@ -47,32 +47,6 @@ static bool open_streams(child *c, pd_bytes input, pd_error *err)
     return pd_file_write_fd(c->input, input.data, input.size, err) && lseek(c->input, 0, SEEK_SET) == 0;
 }
 
-/* Returns an errno value. A group of its own keeps signals that a terminal means for us from the child. */
-static int spawn(child *c, char *const argv[])
-{
-    posix_spawn_file_actions_t files;
-    posix_spawnattr_t attributes;
-    sigset_t none, all;
-
-    sigemptyset(&none);
-    sigfillset(&all);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETPGROUP);
-    posix_spawn_file_actions_init(&files);
-
-    bool is_prepared = posix_spawn_file_actions_adddup2(&files, c->input, STDIN_FILENO) == 0 &&
-                       posix_spawn_file_actions_adddup2(&files, c->output, STDOUT_FILENO) == 0 &&
-                       posix_spawn_file_actions_adddup2(&files, c->reason_pipe[1], STDERR_FILENO) == 0 &&
-                       posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1) == 0;
-    int failure = is_prepared ? posix_spawn(&c->pid, argv[0], &files, &attributes, argv, environ) : ENOMEM;
-
-    posix_spawn_file_actions_destroy(&files);
-    posix_spawnattr_destroy(&attributes);
-    return failure;
-}
-
 /* An ignored SIGCHLD survives exec, and would have the kernel discard the child's status. */
 static void keep_exit_statuses(void)
 {
@@ -93,7 +67,7 @@ static bool start(child *c, const char *path, pd_error *err)
              c->limits->max_unpacked_mb, c->limits->max_nodes, c->limits->max_nesting);
     snprintf(parent, sizeof parent, "--parent=%d", getpid());
     keep_exit_statuses();
-    errno = spawn(c, argv);
+    errno = pd_spawn(argv, c->input, c->output, c->reason_pipe[1], &c->pid);
     if (errno != 0)
         return pd_fail_errno(err, "cannot start %s", program);
     close(c->reason_pipe[1]);

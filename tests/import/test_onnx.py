@@ -205,3 +205,11 @@ def test_hugging_face_cache(importer, tmp_path, store):
     (snapshot / "model.onnx").symlink_to(save(external("model.onnx_data"), tmp_path / "models--a--b/blobs/40a3"))
     (snapshot / "model.onnx_data").symlink_to(tmp_path / store / "7cb1")
     np.testing.assert_array_equal(weights(importer.convert(snapshot / "model.onnx")), X)
+
+
+def test_a_graph_that_comes_twice_is_refused(importer):
+    """protobuf-c would merge the two, in quadratic time and not as protobuf says."""
+    model = parse("y = Neg(x)")
+    assert "damaged" in importer.refusal(
+        model.SerializeToString() + onnx.ModelProto(graph=model.graph).SerializeToString()
+    )

@@ -1,6 +1,7 @@
 #include "import/onnx/wire.h"
 
 #include "common/text.h"
+#include "common/unpack.h"
 
 enum {
     NODE_OVERLOAD = 8,
@@ -16,45 +17,28 @@ typedef struct {
     const char *bad_text; /* the first field that should be text and is not */
 } scan;
 
-static pd_wire_verdict check_message(scan *s, const ProtobufCMessageDescriptor *type, pd_bytes rest, size_t depth);
-
-static bool check_field(scan *s, const ProtobufCMessageDescriptor *type, const pd_field *f, size_t depth)
+static bool check_field(void *context, const pd_sighting *seen)
 {
-    const ProtobufCFieldDescriptor *known = protobuf_c_message_descriptor_get_field(type, f->number);
+    scan *s = context;
+    const ProtobufCFieldDescriptor *known = seen->known;
+    const pd_bytes payload = seen->field.payload;
 
-    if (type == &onnx__function_proto__descriptor && f->number == FUNCTION_DEFAULT)
-        return check_message(s, &onnx__attribute_proto__descriptor, f->payload, depth + 1) == PD_WIRE_SOUND;
-    if (!known || (known->type != PROTOBUF_C_TYPE_MESSAGE && known->type != PROTOBUF_C_TYPE_STRING))
-        return true;
-    if (!f->has_length)
-        return false;
-    if (known->type == PROTOBUF_C_TYPE_MESSAGE)
-        return check_message(s, known->descriptor, f->payload, depth + 1) == PD_WIRE_SOUND;
-    if (!s->bad_text && !pd_same(known->name, "doc_string") && !pd_text_is_valid(f->payload.data, f->payload.size))
-        s->bad_text = pd_format(s->job, "%s.%s", type->short_name, known->name);
+    pd_check_nesting(s->job, (seen->depth - PD_MIN(seen->depth, SPARE_MESSAGES)) / MESSAGES_PER_LEVEL,
+                     "graphs or types");
+    if (seen->owner == &onnx__function_proto__descriptor && seen->field.number == FUNCTION_DEFAULT)
+        return pd_scan(&onnx__attribute_proto__descriptor, payload, seen->depth + 1, check_field, s) == PD_WIRE_SOUND;
+    if (known && known->descriptor == &onnx__node_proto__descriptor)
+        pd_check_nodes(s->job, ++s->node_count, "nodes");
+    if (known && known->type == PROTOBUF_C_TYPE_STRING && !s->bad_text && !pd_same(known->name, "doc_string") &&
+        !pd_text_is_valid(payload.data, payload.size))
+        s->bad_text = pd_format(s->job, "%s.%s", seen->owner->short_name, known->name);
     return true;
-}
-
-static pd_wire_verdict check_message(scan *s, const ProtobufCMessageDescriptor *type, pd_bytes rest, size_t depth)
-{
-    pd_check_nesting(s->job, (depth - PD_MIN(depth, SPARE_MESSAGES)) / MESSAGES_PER_LEVEL, "graphs or types");
-    pd_check_nodes(s->job, s->node_count += type == &onnx__node_proto__descriptor, "nodes");
-    while (rest.size > 0) {
-        pd_field f;
-        const pd_wire_verdict verdict = pd_take_field(&rest, &f);
-
-        if (verdict != PD_WIRE_SOUND)
-            return verdict;
-        if (!check_field(s, type, &f, depth))
-            return PD_WIRE_MALFORMED;
-    }
-    return PD_WIRE_SOUND;
 }
 
 pd_wire_verdict pd_wire_check(pd_job *job, pd_bytes file)
 {
     scan s = {job};
-    const pd_wire_verdict verdict = check_message(&s, &onnx__model_proto__descriptor, file, 0);
+    const pd_wire_verdict verdict = pd_scan(&onnx__model_proto__descriptor, file, 0, check_field, &s);
 
     if (verdict == PD_WIRE_SOUND && s.bad_text)
         pd_refuse(job, "a name in it (%s) is not UTF-8 text; the file is damaged", s.bad_text);
@@ -93,22 +77,14 @@ static void tidy(ProtobufCMessage *message)
         message->n_unknown_fields = 0;
 }
 
-static void *allocate(void *job, size_t size)
-{
-    return pd_alloc_unzeroed(job, size);
-}
-
-static void leave_to_the_job(void *job, void *memory)
-{
-}
-
 void *pd_wire_unpack(pd_job *job, const ProtobufCMessageDescriptor *type, pd_bytes bytes)
 {
-    ProtobufCAllocator allocator = {allocate, leave_to_the_job, job};
-    ProtobufCMessage *message = protobuf_c_message_unpack(type, &allocator, bytes.size, bytes.data);
+    ProtobufCMessage *message = pd_unpack(type, bytes, &job->arena, job->err);
 
-    if (!message)
+    if (!message && job->err->code == PD_PROTOCOL)
         pd_refuse(job, "it is a damaged ONNX file, or another kind of protobuf");
+    if (!message)
+        pd_refuse_as_arena_did(job);
     tidy(message);
     return message;
 }
