@@ -1,12 +1,12 @@
 """ONNX Runtime as every benchmark runs it from Python, with every graph optimisation."""
 
-from pathlib import Path
+from os import PathLike  # not pathlib, whose import would count against it
 from typing import Any
 
 import onnxruntime
 
 
-def open_session(path: str | Path | bytes, threads: int = 1) -> Any:
+def open_session(path: str | PathLike[str] | bytes, threads: int = 1) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
     options.execution_mode = onnxruntime.ExecutionMode.ORT_SEQUENTIAL
