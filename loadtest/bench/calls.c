@@ -37,8 +37,7 @@ static bool check_answers(caller *ours, bench_ort *ort, pd_error *err)
         for (size_t i = 0; i < ours->result->output_count; i++) {
             const pd_tensor *answer = &ours->result->outputs[i];
 
-            if (!bench_ort_check(ort, i, answer->data, pd_shape_count(&answer->shape) * pd_dtype_size(answer->dtype),
-                                 err))
+            if (!bench_ort_check(ort, i, answer->data, pd_tensor_bytes(answer), err))
                 return false;
         }
     }

@@ -200,7 +200,7 @@ bool pd_npy_parse(pd_bytes *block, pd_tensor *tensor, pd_error *err)
 bool pd_npy_pack(const pd_tensor *tensor, pd_bytes *file, pd_error *err)
 {
     enum { HEADER_START = MAGIC_SIZE + VERSION_SIZE + sizeof(uint16_t), HEADER_ROOM = 128 + sizeof(pd_shape_text) };
-    const size_t size = pd_shape_count(&tensor->shape) * pd_dtype_size(tensor->dtype);
+    const size_t size = pd_tensor_bytes(tensor);
     char *start = malloc(HEADER_START + HEADER_ROOM + DATA_ALIGNMENT + size);
 
     if (!start)

@@ -92,7 +92,7 @@ static PyObject *copy_tensor(const pd_tensor *tensor, pd_extent extent)
     PyArray_Descr *descriptor = (PyArray_Descr *)Py_NewRef((PyObject *)descriptors[tensor->dtype]);
     PyObject *array = PyArray_NewFromDescr(&PyArray_Type, descriptor, (int)shape->rank - drops_axis,
                                            shape->dims + drops_axis, NULL, NULL, 0, NULL);
-    const size_t size = pd_shape_count(shape) * pd_dtype_size(tensor->dtype);
+    const size_t size = pd_tensor_bytes(tensor);
 
     if (array && size > 0)
         memcpy(PyArray_DATA((PyArrayObject *)array), tensor->data, size);

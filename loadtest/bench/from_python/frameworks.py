@@ -4,7 +4,7 @@ import os
 
 os.environ.update(KERAS_BACKEND="tensorflow", OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")  # read at import
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ import torch
 from numpy.typing import NDArray
 
 from from_python.race import race
-from from_python.support import Loop, Peer, Row, Sample, make_parser, make_samples, model_files, report
+from from_python.support import Peer, Row, loop_of, make_parser, make_samples, model_files, report
 
 CHECKED_SAMPLES = 4  # Keras's predict() takes tens of milliseconds for each
 
@@ -72,14 +72,6 @@ def in_keras(layers: list[Layer], activation: str) -> dict[str, Call]:
         "Keras direct call": lambda x: network(x, training=False).numpy(),
         "Keras with XLA": lambda x: compiled(tf.constant(x)).numpy(),
     }
-
-
-def loop_of(call: Call) -> Loop:
-    def loop(samples: Sequence[Sample]) -> None:
-        for (x,) in samples:
-            call(x)
-
-    return loop
 
 
 def measure(path: Path, activation: str, seconds: float) -> Row:
