@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/bulk.h"
@@ -39,6 +38,21 @@ static bool read_to_end(int fd, size_t expected, size_t limit, pd_bytes *content
     }
 }
 
+bool pd_is_same_version(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino && a->st_size == b->st_size &&
+           a->st_mtim.tv_sec == b->st_mtim.tv_sec && a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
+}
+
+static bool check_unchanged(int fd, const struct stat *before, pd_error *err)
+{
+    struct stat after;
+
+    return !S_ISREG(before->st_mode) || (fstat(fd, &after) == 0 && pd_is_same_version(before, &after)) ||
+           pd_fail(err, PD_SYSTEM,
+                   "it changed while it was being read; write it under another name, and then rename it");
+}
+
 bool pd_file_read_fd(int fd, size_t limit, pd_bytes *contents, pd_error *err)
 {
     struct stat status;
@@ -48,7 +62,7 @@ bool pd_file_read_fd(int fd, size_t limit, pd_bytes *contents, pd_error *err)
         return pd_fail_errno(err, "cannot read it");
     if ((size_t)status.st_size > limit)
         return fail_too_large(limit, err);
-    if (read_to_end(fd, (size_t)status.st_size, limit, contents, err))
+    if (read_to_end(fd, (size_t)status.st_size, limit, contents, err) && check_unchanged(fd, &status, err))
         return true;
     free(contents->data);
     *contents = (pd_bytes){0};

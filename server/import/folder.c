@@ -19,15 +19,9 @@ typedef struct pd_read_file {
     struct stat status;
 } read_file;
 
-static bool is_same_version(const struct stat *a, const struct stat *b)
-{
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino && a->st_size == b->st_size &&
-           a->st_mtim.tv_sec == b->st_mtim.tv_sec && a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
-}
-
 static void remember(pd_job *job, const char *path, const struct stat *status)
 {
-    if (!job->files || !is_same_version(&job->files->status, status))
+    if (!job->files || !pd_is_same_version(&job->files->status, status))
         job->files = PD_NEW(job, read_file, job->files, path, *status);
 }
 
@@ -36,7 +30,7 @@ void pd_check_files_unchanged(pd_job *job)
     struct stat now;
 
     for (const read_file *file = job->files && job->files->next ? job->files : NULL; file; file = file->next)
-        if (stat(file->path, &now) != 0 || !is_same_version(&file->status, &now))
+        if (stat(file->path, &now) != 0 || !pd_is_same_version(&file->status, &now))
             pd_refuse(job, "\"%s\" changed while the model's files were being read; try again", file->path);
 }
 
@@ -52,7 +46,7 @@ static void refuse_pointer(pd_job *job, pd_bytes start, const char *subject)
 pd_bytes pd_read_model(pd_job *job, const char *path)
 {
     const int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;
-    struct stat before = {0}, after = {0};
+    struct stat before = {0};
     pd_bytes contents;
     pd_error cause;
 
@@ -60,14 +54,11 @@ pd_bytes pd_read_model(pd_job *job, const char *path)
         pd_refuse(job, "cannot open it: %s", strerror(errno));
     fstat(fd, &before);
     const bool ok = pd_file_read_fd(fd, job->arena.limit, &contents, &cause);
-    fstat(fd, &after);
     if (path)
         close(fd);
     if (!ok)
         pd_refuse(job, "%s%s", cause.message, cause.code == PD_BAD_INPUT ? "; raise max_import_mb" : "");
     pd_defer(job, free, contents.data);
-    if (S_ISREG(before.st_mode) && !is_same_version(&before, &after))
-        pd_refuse(job, "it changed while it was being read; write a model under another name, and then rename it");
     if (path && S_ISREG(before.st_mode))
         remember(job, path, &before);
     refuse_pointer(job, contents, "it");

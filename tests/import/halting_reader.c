@@ -1,7 +1,8 @@
-/* Preloaded into the import program. Its first read() takes half of what it asks for, and the program then stops. */
+/* Preloaded. In $HALTED_PROGRAM, the first read() takes half of what it asks for, and the program then stops. */
 #include <errno.h>
 #include <signal.h>
 #include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -10,7 +11,8 @@
 __attribute__((visibility("default"))) ssize_t read(int fd, void *buffer, size_t size)
 {
     static bool has_stopped;
-    const bool stops = !has_stopped && strcmp(program_invocation_short_name, "predictd-import") == 0;
+    const char *program = getenv("HALTED_PROGRAM");
+    const bool stops = !has_stopped && program && strcmp(program_invocation_short_name, program) == 0;
     const ssize_t got = syscall(SYS_read, fd, buffer, stops ? size / 2 : size);
 
     if (stops) {

@@ -112,10 +112,12 @@ def test_the_importer_gives_the_right_model_or_none_when_memory_runs_out(build, 
 
 
 @contextlib.contextmanager
-def halfway_through(build, importer, path):
-    """Yield a function that lets the import go on, and gives its output and its reason."""
-    env = preloading(build, "halting_reader")
-    with subprocess.Popen([importer.program, path], env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+def halfway_through(build, program, *arguments):
+    """Yield a function that lets the program read on, and gives its output and its errors."""
+    env = preloading(build, "halting_reader", HALTED_PROGRAM=program)
+    with subprocess.Popen(
+        [build / "bin" / program, *arguments], env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as process:
         assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1])
         try:
             yield lambda: process.send_signal(signal.SIGCONT) or process.communicate()
@@ -139,24 +141,32 @@ def rename_over(path, replacement, **options):
 
 def test_a_file_that_is_renamed_over_is_read_whole_as_it_was(build, importer, saved):
     expected = importer.run(saved).stdout
-    with halfway_through(build, importer, saved) as finish:
+    with halfway_through(build, "predictd-import", saved) as finish:
         rename_over(saved, model(2))
         assert finish() == (expected, b"")
 
 
 @pytest.mark.parametrize("way", ["overwritten", "truncated"])
-def test_a_file_that_is_written_meanwhile_is_refused(build, importer, saved, way):
-    with halfway_through(build, importer, saved) as finish:
+def test_a_file_that_is_written_meanwhile_is_refused(build, saved, way):
+    with halfway_through(build, "predictd-import", saved) as finish:
         saved.write_bytes(saved.read_bytes().replace(b"\x80\x3f", b"\x00\x40") if way == "overwritten" else b"")
         output, reason = finish()
     assert not output
     assert b"changed while it was being read" in reason
 
 
-def test_one_model_never_gets_the_external_data_of_the_next(build, importer, saved):
+def test_a_file_that_is_written_while_predictctl_reads_it_is_never_published_half_and_half(build, start_daemon, saved):
+    daemon = start_daemon()
+    with halfway_through(build, "predictctl", "publish", "--address", daemon.unix, "m", saved) as finish:
+        onnx.save(model(2), saved)
+        assert finish() == (b"m is at version 1\n", b"")
+    assert served_factor(daemon) == 2
+
+
+def test_one_model_never_gets_the_external_data_of_the_next(build, saved):
     external = {"save_as_external_data": True, "location": "m.data"}
     onnx.save(model(1), saved, **external)
-    with halfway_through(build, importer, saved) as finish:
+    with halfway_through(build, "predictd-import", saved) as finish:
         rename_over(saved, model(2), **external)
         output, reason = finish()
     assert not output
@@ -174,7 +184,7 @@ def stopped_child(daemon):
 @pytest.mark.parametrize(("fate", "words"), [(signal.SIGKILL, "died while reading"), (None, "raise import_timeout_ms")])
 def test_the_daemon_serves_on_while_the_importer_dies_or_hangs(build, start_daemon, tmp_path, fate, words):
     timeout = f"--import-timeout-ms={60_000 if fate else 300}"
-    daemon = start_daemon(timeout, env=preloading(build, "halting_reader"))
+    daemon = start_daemon(timeout, env=preloading(build, "halting_reader", HALTED_PROGRAM="predictd-import"))
     with Client(daemon.unix) as client, Client(daemon.unix) as other, ThreadPoolExecutor() as threads:
         publishing = threads.submit(client.publish, "m", file=archive())
         if fate:
