@@ -8,8 +8,6 @@
 #include <unistr.h>
 #include <uniwidth.h>
 
-#define BYTE_ORDER_MARK "\uFEFF"
-
 bool pd_text_is_valid(const void *bytes, size_t size)
 {
     return size == 0 || (!memchr(bytes, '\0', size) && !u8_check(bytes, size));
@@ -90,9 +88,11 @@ bool pd_text_decode(pd_bytes *file, pd_error *err)
 {
     if ((starts_with(*file, "\xFF\xFE") || starts_with(*file, "\xFE\xFF")) && !convert_utf16(file, err))
         return false;
-    if (starts_with(*file, BYTE_ORDER_MARK)) {
-        file->size -= strlen(BYTE_ORDER_MARK);
-        memmove(file->data, file->data + strlen(BYTE_ORDER_MARK), file->size + 1);
+
+    const size_t mark = pd_text_mark_size(file->data, file->size);
+    if (mark > 0) {
+        file->size -= mark;
+        memmove(file->data, file->data + mark, file->size + 1);
     }
     return !memchr(file->data, '\0', file->size) ||
            pd_fail(err, PD_BAD_INPUT, "it is not text, or is UTF-16 without a byte-order mark; save it as UTF-8");

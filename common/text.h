@@ -7,9 +7,22 @@
 #define PD_TEXT_H
 
 #include <stdio.h>
+#include <string.h>
 
 #include "common/error.h"
 #include "common/util.h"
+
+/* What follows the prefix; NULL if the text does not start with it. */
+static inline const char *pd_text_after(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+/* The size of UTF-8's byte-order mark if the bytes start with it, and else 0. */
+static inline size_t pd_text_mark_size(const void *bytes, size_t size)
+{
+    return size >= 3 && memcmp(bytes, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+}
 
 /* Whether the bytes are UTF-8 without a NUL. */
 bool pd_text_is_valid(const void *bytes, size_t size);

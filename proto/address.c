@@ -9,12 +9,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define SYSTEM_SOCKET "/run/predictd/predictd.sock"
+#include "common/text.h"
 
-static const char *after(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
-}
+#define SYSTEM_SOCKET "/run/predictd/predictd.sock"
 
 static bool parse_path(pd_carrier carrier, const char *path, pd_address *address, pd_error *err)
 {
@@ -60,14 +57,15 @@ static bool parse_host_and_port(pd_carrier carrier, const char *text, pd_address
 
 static bool parse(const char *text, pd_address *address, pd_error *err)
 {
-    if (after(text, "unix:"))
-        return parse_path(PD_UNIX, after(text, "unix:"), address, err);
-    if (after(text, "shm:"))
-        return parse_path(PD_SHM, after(text, "shm:"), address, err);
-    if (after(text, "tcp:"))
-        return parse_host_and_port(PD_TCP, after(text, "tcp:"), address, err);
-    if (after(text, "http:"))
-        return parse_host_and_port(PD_HTTP, after(text, after(text, "http://") ? "http://" : "http:"), address, err);
+    if (pd_text_after(text, "unix:"))
+        return parse_path(PD_UNIX, pd_text_after(text, "unix:"), address, err);
+    if (pd_text_after(text, "shm:"))
+        return parse_path(PD_SHM, pd_text_after(text, "shm:"), address, err);
+    if (pd_text_after(text, "tcp:"))
+        return parse_host_and_port(PD_TCP, pd_text_after(text, "tcp:"), address, err);
+    if (pd_text_after(text, "http:"))
+        return parse_host_and_port(PD_HTTP, pd_text_after(text, pd_text_after(text, "http://") ? "http://" : "http:"),
+                                   address, err);
     if (text[strcspn(text, ":/")] == ':')
         return pd_fail(err, PD_BAD_SETTING,
                        "expected unix:PATH, shm:PATH, tcp:HOST:PORT, http:HOST:PORT or a socket's path");

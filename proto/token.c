@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "common/file.h"
+#include "common/text.h"
 
 #define FILE_MAX (64 * PD_KIB)
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 /* What an Authorization header can carry. */
 static size_t token_length(const char *text)
@@ -42,8 +42,7 @@ static bool parse(pd_bytes contents, pd_tokens *tokens, pd_error *err)
 
     if (strlen(rest) < contents.size)
         return pd_fail(err, PD_BAD_SETTING, "it is UTF-16 or binary; save it as plain text");
-    if (strncmp(rest, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        rest += strlen(BYTE_ORDER_MARK);
+    rest += pd_text_mark_size(rest, contents.size);
     tokens->count = 0;
     for (unsigned number = 1; rest; number++) {
         if (!add_line(tokens, strsep(&rest, "\n"), err)) {

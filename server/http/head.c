@@ -1,7 +1,8 @@
 #include "http/head.h"
 
-#include <arpa/inet.h>
 #include <stdlib.h>
+
+#include "common/text.h"
 
 #define DIGITS "0123456789"
 #define SPACE " \t"
@@ -45,27 +46,25 @@ static enum MHD_Result note_field(void *context, enum MHD_ValueKind kind, const 
 
 static bool is_loopback(const char *host)
 {
-    const size_t length = *host == '[' ? strcspn(host, "]") + 1 : strcspn(host, ":");
-    char name[INET_ADDRSTRLEN + 1] = ""; /* a name that is cut to this is too long for an address */
-    struct in_addr address;
+    const bool has_brackets = *host == '[';
+    const size_t length = strcspn(host + has_brackets, has_brackets ? "]" : ":");
+    pd_address address = {.carrier = PD_HTTP};
 
-    memcpy(name, host, strnlen(host, PD_MIN(length, sizeof name - 1)));
-    return strcasecmp(name, "localhost") == 0 || strcmp(name, "[::1]") == 0 ||
-           (inet_pton(AF_INET, name, &address) == 1 && ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET);
+    memcpy(address.host, host + has_brackets, PD_MIN(length, sizeof address.host - 1));
+    return pd_address_is_private(&address);
 }
 
 /* A browser names the page's site in Origin or, if that site's name was rebound to this machine, in Host. */
 static bool check_site(const char *host, const char *origin, pd_http_response *response)
 {
-    static const char scheme[] = "http://";
+    const char *site = origin ? pd_text_after(origin, "http://") : NULL;
     pd_error err;
 
     if (host && !is_loopback(host))
         return REFUSE(response, 0, PD_DENIED,
                       "Host is \"%.100s\"; a daemon without a token answers only to localhost and loopback addresses",
                       host);
-    if (origin &&
-        !(host && strncmp(origin, scheme, strlen(scheme)) == 0 && strcasecmp(origin + strlen(scheme), host) == 0))
+    if (origin && !(host && site && strcasecmp(site, host) == 0))
         return REFUSE(response, 0, PD_DENIED, "Origin is \"%.100s\"; a daemon without a token answers no web page",
                       origin);
     return true;

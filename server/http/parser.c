@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "common/hash.h"
+#include "common/text.h"
 
 #define OUTLINE_MAX (64 * PD_KIB)
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 enum { SLOTS = 64, KEPT_MAX = 1000 };
 
@@ -67,8 +67,8 @@ static bool check_outline(const pd_http_body *body, pd_error *err)
 static bool write_outline(const pd_http_body *body, pd_http_buffer *text, size_t ends[], pd_error *err)
 {
     const pd_outline *outline = &body->outline;
-    const size_t size = pd_http_body_json_size(body), mark = strlen(BYTE_ORDER_MARK);
-    size_t at = size >= mark && memcmp(body->bytes.data, BYTE_ORDER_MARK, mark) == 0 ? mark : 0;
+    const size_t size = pd_http_body_json_size(body);
+    size_t at = pd_text_mark_size(body->bytes.data, size);
 
     pd_put_bytes(text, "   ", at);
     for (size_t i = 0; i < outline->list_count; at = outline->lists[i++].end) {

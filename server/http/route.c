@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "common/text.h"
 #include "http/pages.h"
 
 #define HEALTH "/v2/health/"
@@ -36,11 +37,6 @@ static const route model_routes[] = {
     {0},
 };
 
-static const char *after(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
-}
-
 bool pd_http_path_is_open(const char *path)
 {
     return strcmp(path, HEALTH "live") == 0 || strcmp(path, HEALTH "ready") == 0;
@@ -70,7 +66,7 @@ static bool find_model(const char **path, pd_http_target *target, pd_error *err)
         return false;
     *path += length;
 
-    const char *version = after(*path, VERSIONS);
+    const char *version = pd_text_after(*path, VERSIONS);
     if (!version)
         return true;
     *path = version + strcspn(version, "/");
@@ -83,10 +79,10 @@ static bool find_model(const char **path, pd_http_target *target, pd_error *err)
 
 static const route *find_route(const char *path, pd_http_target *target, pd_http_response *response)
 {
-    const char *of_model = after(path, MODELS);
+    const char *of_model = pd_text_after(path, MODELS);
     pd_error err;
 
-    if (after(path, "/v2/repository/models/")) {
+    if (pd_text_after(path, "/v2/repository/models/")) {
         pd_http_response_fail(response, 0,
                               &(pd_error){PD_DENIED, "HTTP cannot load or unload a model; use predictctl"});
         return NULL;
