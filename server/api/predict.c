@@ -240,6 +240,10 @@ static bool sample(const pd_request *request, const Pd__Wire__Predict *predict, 
 {
     uint8_t packed[SAMPLING_MAX];
 
+    /* protobuf-c would pack these again, and each kind would then count as another head. */
+    predict->sampling->base.n_unknown_fields = 0;
+    if (predict->sampling->head)
+        predict->sampling->head->base.n_unknown_fields = 0;
     if (pd__wire__sampling__get_packed_size(predict->sampling) > sizeof packed) {
         pd_fail(err, PD_BAD_SETTING, "the head is too large for a request; publish it with the model");
         return refuse(desk, err);

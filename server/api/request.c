@@ -1,5 +1,7 @@
 #include "api/request.h"
 
+#include "common/unpack.h"
+
 typedef struct {
     pd_bytes left;
     bool ran_out;
@@ -29,8 +31,9 @@ const Pd__Wire__Request *pd_request_unpack(const pd_request *request, pd_error *
     budget scratch = {.left = request->session->api->scratch,
                       .ran_out = body.size > request->session->api->scratch.size};
     ProtobufCAllocator allocator = {take, leave, &scratch};
-    const Pd__Wire__Request *message =
-        scratch.ran_out ? NULL : pd__wire__request__unpack(&allocator, body.size, body.data);
+    const bool is_sound = !scratch.ran_out && pd_is_sound_message(&pd__wire__request__descriptor,
+                                                                  (pd_bytes){(uint8_t *)body.data, body.size});
+    const Pd__Wire__Request *message = is_sound ? pd__wire__request__unpack(&allocator, body.size, body.data) : NULL;
 
     if (scratch.ran_out)
         pd_fail(err, PD_PROTOCOL, "malformed frame: its request is too large; tensors belong in Frame.data");

@@ -176,6 +176,8 @@ def test_error_that_quotes_broken_text_is_still_valid_protobuf(client):
         (struct.pack("<I", 3) + b"\xff\xff\xff", "malformed"),
         (struct.pack("<I", 0), "no request"),
         (struct.pack("<I", 4) + b"\x12\x02\x0a\x7f", "not a Request"),
+        (struct.pack("<I", 8) + b"\x12\x06\x0a\x04\x0a\x02m\0", "not a Request"),  # a NUL in the model's name
+        (struct.pack("<I", 8) + b"\x12\x06\x0a\x04\x2a\x00\x2a\x00", "not a Request"),  # two samplings
         (struct.pack("<I", 2**31), "max_frame_mb"),
         (b"GET / HTTP/1.1\r\n\r\n", "max_frame_mb"),
     ],
@@ -197,3 +199,12 @@ def test_example_in_the_manual_runs(start_daemon, zoo, tmp_path):
     daemon = start_daemon(f"policy={zoo.files['tiny']}")
     printed = subprocess.check_output([sys.executable, "-c", example, daemon.path], cwd=tmp_path)
     assert_close(json.loads(printed), zoo.tiny([[0.1, -0.2, 0.3, 0.4]]))
+
+
+def test_unknown_fields_do_not_make_another_head(start_daemon, zoo):
+    with Client(start_daemon("--max-heads=1", zoo.files["tiny"]).unix) as client:
+        for number in range(10):
+            frame = prediction_frame("tiny", ROW, sampling={"head": {"kind": "CATEGORICAL"}})
+            for message in frame.request.predict.sampling, frame.request.predict.sampling.head:
+                message.MergeFromString(bytes([15 << 3, number]))
+            assert client.exchange(frame).reply.HasField("prediction")
