@@ -18,8 +18,14 @@ typedef struct pd_pool_header {
     uint32_t references;
     uint8_t size_class; /* the block takes 1 << size_class bytes, this header included */
     bool is_from_slab;
-    bool is_unwanted; /* it has been spare since the last pd_pool_age() */
 } pd_pool_header;
+
+/* The spare blocks of one size that came from malloc. */
+typedef struct {
+    pd_pool_header *first;
+    size_t count;
+    size_t unwanted; /* the lowest count since the last pd_pool_age() */
+} pd_pool_shelf;
 
 /* Starts with only its first three members set. */
 typedef struct {
@@ -29,9 +35,10 @@ typedef struct {
     void (*discard)(void *memory, void *context);
     void *context;
 
-    size_t in_use;      /* bytes */
-    size_t spare_bytes; /* from malloc and not in use */
-    pd_pool_header *spare[PD_POOL_CLASSES];
+    size_t in_use;                              /* bytes */
+    size_t spare_bytes;                         /* from malloc and not in use */
+    pd_pool_header *from_slab[PD_POOL_CLASSES]; /* spare, and taken first, so that the others can age */
+    pd_pool_shelf from_malloc[PD_POOL_CLASSES];
 } pd_pool;
 
 /* A block with one reference; NULL if memory has run out. */
@@ -43,8 +50,8 @@ void pd_pool_release(pd_pool *pool, void *block);
 /* Returns to the system what is spare and came from malloc. */
 void pd_pool_trim(pd_pool *pool);
 
-/* The same for a busy worker: only the large blocks, and only those that nobody has taken since the last call. */
-void pd_pool_age(pd_pool *pool);
+/* The same for a busy worker: only as many as it could have done without since the last call. True if it freed any. */
+bool pd_pool_age(pd_pool *pool);
 
 static inline pd_pool_header *pd_pool_header_of(void *block)
 {

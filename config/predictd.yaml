@@ -65,13 +65,15 @@ models:
 # max_connections: 16384
 # max_frame_mb: 256         # one request or reply
 # max_queued_mb: 1024       # requests and replies held by one worker
+# max_outstanding: 1024     # unanswered requests of one connection
+# max_outstanding_mb: 16    # their size, with the replies not yet sent
 # max_plans: 64             # compiled shapes kept for one model on one worker
 # max_heads: 64             # that callers may name for one version of a model
 # max_episodes: 65536
 # max_episode_mb: 1024      # the state of all episodes
 # auth_timeout_ms: 5000     # a client that has not given its token by then is dropped
 # sequence_idle_ms: 300000  # a sequence of HTTP requests ends after this long without a step
-# stall_timeout_ms: 10000   # a client that holds 16 MiB, unread or half sent, is dropped after this
+# stall_timeout_ms: 10000   # a client that holds max_outstanding_mb, unread or half sent, is dropped after this
 # drain_timeout_ms: 10000   # finishing accepted requests after SIGTERM
 
 # max_model_mb: 4096        # a model's weights, and its tensors for one sample

@@ -58,11 +58,11 @@ bool pd_api_list_models(const pd_request *request, const char *name, pd_error *e
 
     if (*name && !desk)
         return false;
-    list.n_models = *name ? 1 : HASH_COUNT(desks->by_name);
+    list.n_models = *name ? 1 : desks->count;
     list.models = pd_messages_make(&arena, &pd__wire__model_info__descriptor, list.n_models, err);
 
     bool ok = list.models != NULL;
-    for (size_t i = 0; ok && desk && i < list.n_models; i++, desk = desk->hh.next)
+    for (size_t i = 0; ok && desk && i < list.n_models; i++, desk = desk->next)
         ok = describe_model(desk, list.models[i], &arena, err);
     ok = ok && pd_reply_send(request, &(Pd__Wire__Reply)PD_REPLY_OF(MODELS, models, &list), err);
     pd_arena_free(&arena);
@@ -75,7 +75,7 @@ static bool describe_workers(const pd_api *api, Pd__Wire__Status *status, pd_are
 {
     const pd_daemon_facts *daemon = api->daemon;
 
-    status->n_workers = daemon->worker_count;
+    status->n_workers = api->runner->crew->count;
     status->workers = pd_messages_make(arena, &pd__wire__worker_status__descriptor, status->n_workers, err);
     for (size_t i = 0; status->workers && i < status->n_workers; i++) {
         status->workers[i]->cpu = daemon->workers[i].cpu;
@@ -83,6 +83,7 @@ static bool describe_workers(const pd_api *api, Pd__Wire__Status *status, pd_are
         status->workers[i]->arena_bytes = daemon->workers[i].arena_bytes;
         status->workers[i]->busy_ns = pd_counter_read(&api->runner->crew->runners[i]->tally.busy_ns);
         status->workers[i]->connections = pd_counter_read(&daemon->workers[i].connections);
+        status->workers[i]->serves_http = i >= daemon->worker_count;
     }
     return status->workers != NULL;
 }
@@ -123,10 +124,10 @@ static bool describe_counts(const pd_desk *desk, Pd__Wire__ModelStatus *model, p
 
 static bool describe_models(const pd_desks *desks, Pd__Wire__Status *status, pd_arena *arena, pd_error *err)
 {
-    status->models = pd_messages_make(arena, &pd__wire__model_status__descriptor, HASH_COUNT(desks->by_name), err);
+    status->models = pd_messages_make(arena, &pd__wire__model_status__descriptor, desks->count, err);
 
     bool ok = status->models != NULL;
-    for (const pd_desk *desk = desks->by_name; ok && desk; desk = desk->hh.next)
+    for (const pd_desk *desk = desks->by_name; ok && desk; desk = desk->next)
         ok = describe_counts(desk, status->models[status->n_models++], arena, err);
     return ok;
 }

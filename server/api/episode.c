@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <uthash.h>
 #include <utlist.h>
 
 #include "api/reply.h"

@@ -7,7 +7,18 @@
 
 static bool may_predict(const pd_session *session)
 {
-    return pd_access_rights(&session->api->access, &session->connection.peer, &session->token) >= PD_MAY_PREDICT;
+    return !session->is_surplus &&
+           pd_access_rights(&session->api->access, &session->connection.peer, &session->token) >= PD_MAY_PREDICT;
+}
+
+void pd_lobby_add(pd_session *session)
+{
+    pd_lobby *lobby = &session->api->lobby;
+
+    session->connection.is_stranger = true;
+    session->token_due_ns = pd_now_ns() + session->api->access.timeout_ns;
+    DL_APPEND2(lobby->sessions, session, prev_waiting, next_waiting);
+    lobby->count++;
 }
 
 void pd_lobby_leave(pd_session *session)
@@ -54,10 +65,8 @@ void pd_lobby_enter(pd_session *session)
         return;
     while (lobby->sessions && lobby->count >= session->api->access.max_strangers)
         put_out(lobby->sessions, &crowded);
-    session->connection.is_stranger = true;
-    session->token_due_ns = pd_now_ns() + session->api->access.timeout_ns;
-    DL_APPEND2(lobby->sessions, session, prev_waiting, next_waiting);
-    if (++lobby->count == 1)
+    pd_lobby_add(session);
+    if (lobby->count == 1)
         uv_timer_start(&lobby->timer, on_time_up, session->api->access.timeout_ns / PD_MILLISECOND, 0);
 }
 
@@ -74,12 +83,20 @@ bool pd_api_authenticate(const pd_request *request, const char *token, pd_error 
     return pd_reply_done(request, err);
 }
 
+static bool is_operators(const Pd__Wire__Request *message)
+{
+    return message->kind_case == PD__WIRE__REQUEST__KIND_GET_STATUS ||
+           message->kind_case == PD__WIRE__REQUEST__KIND_RELOAD;
+}
+
 void pd_lobby_receive(const pd_request *request)
 {
     pd_error err;
     const Pd__Wire__Request *message = pd_request_unpack(request, &err);
 
-    if (!message || message->kind_case != PD__WIRE__REQUEST__KIND_AUTHENTICATE)
+    if (message && request->session->is_surplus && is_operators(message))
+        pd_request_serve(request);
+    else if (!message || request->session->is_surplus || message->kind_case != PD__WIRE__REQUEST__KIND_AUTHENTICATE)
         pd_connection_dismiss(&request->session->connection, &pd_token_is_missing);
     else if (!pd_api_authenticate(request, message->authenticate->token, &err))
         pd_request_fail(request, &err);

@@ -113,14 +113,15 @@ static const struct {
     {"predictd_model_weights_bytes", "gauge", "The memory that its weights take.", weights},
 };
 
-static bool expose_models(pd_exposition *page, const pd_desks *desks)
+static bool expose_models(pd_exposition *page, const pd_desks *desks, pd_error *err)
 {
-    snapshot *models = aligned_alloc(alignof(snapshot), (HASH_COUNT(desks->by_name) + 1) * sizeof *models);
+    pd_arena arena = {0};
+    snapshot *models = pd_arena_alloc(&arena, desks->count + 1, sizeof *models, err);
     size_t count = 0;
 
     if (!models)
         return false;
-    for (const pd_desk *desk = desks->by_name; desk; desk = desk->hh.next, count++) {
+    for (const pd_desk *desk = desks->by_name; desk; desk = desk->next, count++) {
         pd_ledger_total(desk->ledger, &models[count].total);
         models[count].label = (pd_label){"model", desk->ledger->name};
         models[count].version = desk->version;
@@ -130,7 +131,7 @@ static bool expose_models(pd_exposition *page, const pd_desks *desks)
         for (const snapshot *model = models; model < models + count; model++)
             model_families[i].expose(page, model);
     }
-    free(models);
+    pd_arena_free(&arena);
     return true;
 }
 
@@ -238,7 +239,7 @@ bool pd_metrics_render(const pd_api *api, pd_bytes *text, pd_error *err)
     expose_workers(&page, api);
     expose_refusals(&page, api);
 
-    bool ok = expose_models(&page, &api->runner->desks) && !ferror(page.stream);
+    bool ok = expose_models(&page, &api->runner->desks, err) && !ferror(page.stream);
     if (fclose(page.stream) != 0 || !ok || !data) {
         free(data);
         return pd_fail_memory(err);

@@ -1,6 +1,7 @@
 #include "api/session.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "api/describe.h"
 #include "api/episode.h"
@@ -101,6 +102,8 @@ static void on_frame(pd_connection *connection, const uint8_t *frame, void *bloc
 
 static void on_dismissed(pd_connection *connection, const pd_error *reason)
 {
+    if (session_of(connection)->is_surplus) /* it has had its notice */
+        return;
     if (reason->code != PD_UNAVAILABLE)
         pd_log_limited(PD_LOG_WARNING, "closing the connection of %s: %s", connection->peer.name, reason->message);
     pd_reply_fail(session_of(connection), 0, reason);
@@ -164,7 +167,7 @@ void pd_session_free(pd_session *session)
     free(session);
 }
 
-void pd_session_refuse(int fd, const pd_error *reason)
+void pd_session_give_notice(int fd, const pd_error *reason)
 {
     pd_channel channel = {.fd = fd};
     pd_pool pool = {0};
@@ -174,7 +177,12 @@ void pd_session_refuse(int fd, const pd_error *reason)
         pd_channel_send(&channel, &(struct iovec){notice->data, notice->size}, 1);
     pd_pool_release(&pool, notice);
     pd_pool_trim(&pool);
-    pd_channel_close(&channel);
+}
+
+void pd_session_refuse(int fd, const pd_error *reason)
+{
+    pd_session_give_notice(fd, reason);
+    close(fd);
 }
 
 void pd_api_start(pd_api *api)

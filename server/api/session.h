@@ -82,6 +82,7 @@ struct pd_session {
     pd_mail transfer; /* for whoever moves it between threads */
     void *destination;
 
+    bool is_surplus; /* came past max_connections, so it stays in the lobby */
     pd_digest token;
     uint64_t token_due_ns;
     pd_session *prev_waiting, *next_waiting;
@@ -105,7 +106,8 @@ bool pd_session_is_closed(const pd_session *session);
 
 void pd_session_free(pd_session *session);
 
-/* Tells a client why it gets no session, and closes the socket. From any thread. */
+/* Tells a client why its connection is about to be closed, and the second closes it. From any thread. */
+void pd_session_give_notice(int fd, const pd_error *reason);
 void pd_session_refuse(int fd, const pd_error *reason);
 
 void pd_api_start(pd_api *api);

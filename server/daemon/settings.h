@@ -50,6 +50,7 @@ typedef struct {
     uint64_t arena_mb;
     uint64_t drain_timeout_ms, stall_timeout_ms, sequence_idle_ms;
     uint64_t max_connections, max_frame_mb, max_queued_mb, max_plans, max_heads, max_episodes, max_episode_mb;
+    uint64_t max_outstanding, max_outstanding_mb;
     pd_model_limits model_limits;
 
     pd_model_settings model_defaults;

@@ -6,6 +6,8 @@
 #include "common/log.h"
 #include "http/server.h"
 
+enum { OPERATOR_SURPLUS_MAX = 8 };
+
 static bool allocate_arrays(pd_team *team, pd_error *err)
 {
     const size_t most = team->count + 1;
@@ -20,6 +22,7 @@ static bool allocate_arrays(pd_team *team, pd_error *err)
 void pd_team_configure(pd_team *team, const pd_settings *settings)
 {
     team->facts.max_connections = settings->max_connections;
+    team->access = settings->access;
     team->episodes.max_count = settings->max_episodes;
     team->episodes.max_bytes = settings->max_episode_mb * PD_MIB;
 }
@@ -77,7 +80,7 @@ bool pd_team_start(pd_team *team, pd_updater *updater, bool serves_http, pd_erro
         .main_mailbox = updater->registry->mailbox,
     };
     pd_team_configure(team, settings);
-    if (!allocate_arrays(team, err))
+    if (!allocate_arrays(team, err) || !pd_janitor_start(&team->janitor, updater->loop, err))
         return false;
     while (team->crew.count < team->count)
         if (!add_worker(team, settings, err))
@@ -86,29 +89,51 @@ bool pd_team_start(pd_team *team, pd_updater *updater, bool serves_http, pd_erro
     start_thread_pool(team, updater->loop);
     if (serves_http && !add_worker(team, settings, err))
         return false;
+
+    /* The usual limit is too low, which is worth a warning only to those who tune for latency. */
     if (!team->facts.workers[team->crew.count - 1].arenas_locked)
-        pd_log(PD_LOG_WARNING, "the workers' arenas are not all locked in memory; "
-                               "to lock them, raise `ulimit -l` or systemd's LimitMEMLOCK");
+        pd_log(settings->cpus.count > 0 ? PD_LOG_WARNING : PD_LOG_INFO,
+               "the workers' arenas are not all locked in memory; "
+               "to lock them, raise `ulimit -l` or systemd's LimitMEMLOCK");
     return true;
+}
+
+/* So that a full daemon can be watched, and its limit raised. */
+static size_t surplus_for(const pd_team *team, const pd_peer *peer)
+{
+    if (peer->carrier == PD_HTTP)
+        return PD_HTTP_SURPLUS_MAX;
+    return pd_access_rights(&team->access, peer, &(pd_digest){0}) == PD_MAY_PUBLISH ? OPERATOR_SURPLUS_MAX : 0;
+}
+
+/* An operator is told like anyone else, but stays connected for a moment, to ask for the status or a reload. */
+static void turn_away(pd_team *team, int fd, const pd_peer *peer, bool stays)
+{
+    pd_error err;
+
+    pd_fail(&err, PD_OVERLOADED, "it has %zu connections, which is max_connections",
+            (size_t)team->facts.max_connections);
+    pd_log_limited(PD_LOG_WARNING, "turned away %s: %s", peer->name, err.message);
+    pd_counter_add(&team->facts.turned_away, 1);
+    if (stays)
+        pd_session_give_notice(fd, &err);
+    else
+        (peer->carrier == PD_HTTP ? pd_http_refuse : pd_session_refuse)(fd, &err);
 }
 
 void pd_team_accept(void *context, int fd, const pd_peer *peer)
 {
     pd_team *team = context;
-    const bool is_http = peer->carrier == PD_HTTP;
     const size_t number = atomic_load(&team->references), most = team->facts.max_connections;
-    pd_error err;
+    const bool is_http = peer->carrier == PD_HTTP, is_surplus = number > most;
+    const bool stays = !is_surplus || number <= most + surplus_for(team, peer);
 
-    if (number > most + (is_http ? PD_HTTP_SURPLUS_MAX : 0)) {
-        pd_fail(&err, PD_OVERLOADED, "it has %zu connections, which is max_connections", most);
-        pd_log_limited(PD_LOG_WARNING, "turned away %s: %s", peer->name, err.message);
-        pd_counter_add(&team->facts.turned_away, 1);
-        (is_http ? pd_http_refuse : pd_session_refuse)(fd, &err);
-        return;
-    }
+    if (!stays || (is_surplus && !is_http))
+        turn_away(team, fd, peer, stays);
 
-    pd_session *session = is_http ? pd_http_session_make(fd, peer, number > most) : pd_session_make(fd, peer);
+    pd_session *session = stays ? (is_http ? pd_http_session_make : pd_session_make)(fd, peer) : NULL;
     if (session) {
+        session->is_surplus = is_surplus;
         atomic_fetch_add(&team->references, 1);
         pd_worker_hand_over(
             session, team->workers[is_http ? team->count : pd_balance_place(team->loads, team->count, pd_now_ns())]);

@@ -5,6 +5,7 @@
 #define PD_TEAM_H
 
 #include "daemon/balance.h"
+#include "daemon/janitor.h"
 #include "daemon/updater.h"
 #include "daemon/worker.h"
 
@@ -15,6 +16,8 @@ struct pd_team {
     pd_crew crew;
     pd_daemon_facts facts;
     pd_episode_budget episodes;
+    pd_access access;
+    pd_janitor janitor;
     pd_arena arena; /* holds the arrays */
 
     bool cores_are_scarce;    /* the workers and their clients cannot each have one */

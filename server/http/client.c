@@ -4,13 +4,9 @@
 #include <unistd.h>
 #include <utlist.h>
 
+#include "api/lobby.h"
 #include "http/linger.h"
 #include "http/patience.h"
-
-static pd_http_client *client_of(pd_session *session)
-{
-    return PD_CONTAINER(session, pd_http_client, session);
-}
 
 void pd_http_client_end_request(pd_http_client *client)
 {
@@ -38,7 +34,7 @@ static void free_client(pd_http_client *client)
 
 static void on_flush(pd_connection *connection)
 {
-    pd_http_client *client = client_of(PD_CONTAINER(connection, pd_session, connection));
+    pd_http_client *client = pd_http_client_of(PD_CONTAINER(connection, pd_session, connection));
 
     if (client->inference)
         pd_inference_collect(client->inference);
@@ -65,7 +61,7 @@ static void on_lingered(void *context)
     pd_http_client *client = context;
 
     client->fd = -1;
-    pd_http_client_trust(client);
+    pd_lobby_leave(&client->session);
     pd_http_session_nudge(&client->session);
 }
 
@@ -80,7 +76,7 @@ static void note_closed(pd_http_client *client)
         uv_close((uv_handle_t *)&client->hang_up, on_unwatched);
     client->fd = client->may_still_send ? pd_linger(poller->loop, client->fd, on_lingered, client) : -1;
     if (client->fd < 0)
-        pd_http_client_trust(client);
+        pd_lobby_leave(&client->session);
     poller->loop_due_ns = 0;
     pd_http_session_nudge(&client->session);
 }
@@ -142,7 +138,7 @@ void pd_http_client_notify(void *context, struct MHD_Connection *connection, voi
         note_closed(*socket_context);
 }
 
-pd_session *pd_http_session_make(int fd, const pd_peer *peer, bool is_surplus)
+pd_session *pd_http_session_make(int fd, const pd_peer *peer)
 {
     pd_http_client *client = malloc(sizeof *client);
 
@@ -150,14 +146,14 @@ pd_session *pd_http_session_make(int fd, const pd_peer *peer, bool is_surplus)
         pd_http_refuse(fd, &(pd_error){PD_SYSTEM, "out of memory"});
         return NULL;
     }
-    *client = (pd_http_client){.session.connection.peer = *peer, .fd = fd, .is_surplus = is_surplus};
+    *client = (pd_http_client){.session.connection.peer = *peer, .fd = fd};
     return &client->session;
 }
 
 void pd_http_attach(pd_http *http, pd_session *session)
 {
     static const struct sockaddr unused = {AF_UNSPEC};
-    pd_http_client *client = client_of(session);
+    pd_http_client *client = pd_http_client_of(session);
 
     pd_http_session_init(session, http->api, on_flush);
     client->http = http;

@@ -20,9 +20,8 @@ struct pd_http {
     unsigned streak; /* of turns that found work, with no sleep between */
 
     pd_http_client *clients;
-    pd_http_client *arrivals;  /* not yet among them: libmicrohttpd 1.0 takes up a connection only when it next runs */
-    pd_http_client *strangers; /* those that have yet to show a token, earliest first */
-    size_t client_count, stranger_count;
+    pd_http_client *arrivals; /* not yet among them: libmicrohttpd 1.0 takes up a connection only when it next runs */
+    size_t client_count;
     uv_timer_t check_timer;
     uint64_t draining_since_ns;
 };
@@ -41,20 +40,23 @@ struct pd_http_client {
     int fd;                            /* lasts a little longer than the connection if it lingers; then -1 */
     struct MHD_Connection *connection; /* NULL once it has closed */
     pd_http_stage stage;
-    uint64_t stranger_since_ns;
     uint64_t staged_ns; /* when its work, or its response, began */
 
     size_t received; /* of the body */
     pd_inference *inference;
     pd_http_response response;
-    bool is_surplus; /* came past max_connections, so it stays a stranger */
     bool is_last_request;
     bool may_still_send; /* the rest of a body that was refused */
 
     uv_poll_t hang_up;
-    bool is_watched, has_hung_up, is_stranger;
-    pd_http_client *prev, *next, *prev_stranger, *next_stranger;
+    bool is_watched, has_hung_up;
+    pd_http_client *prev, *next;
 };
+
+static inline pd_http_client *pd_http_client_of(pd_session *session)
+{
+    return PD_CONTAINER(session, pd_http_client, session);
+}
 
 /* An MHD_NotifyConnectionCallback. */
 void pd_http_client_notify(void *context, struct MHD_Connection *connection, void **socket_context,

@@ -1,5 +1,6 @@
 #include "http/exchange.h"
 
+#include "api/lobby.h"
 #include "common/clock.h"
 #include "http/patience.h"
 
@@ -35,7 +36,7 @@ static void route(pd_http_client *client, const char *method, const char *path, 
     pd_http_target target = {api_of(client)};
     pd_error err;
 
-    if (client->is_surplus && !pd_http_path_is_vital(path))
+    if (client->session.is_surplus && !pd_http_path_is_vital(path))
         pd_http_response_fail(&client->response, 0, &full);
     else if (pd_http_route(method, path, &target, &client->response) &&
              !(client->inference = pd_inference_make(&setup, &target, head, &err)))
@@ -52,10 +53,10 @@ static enum MHD_Result begin(pd_http_client *client, const char *method, const c
 
     client->stage = PD_HTTP_RECEIVING;
     client->received = 0;
-    client->is_last_request = !head.is_authorized || client->is_surplus;
+    client->is_last_request = !head.is_authorized || client->session.is_surplus;
     client->session.token = head.token;
     if (!client->is_last_request)
-        pd_http_client_trust(client);
+        pd_lobby_leave(&client->session);
     pd_http_check_clients_later(client->http);
     if (!ok) {
         client->may_still_send = head.length > 0 || head.is_chunked;

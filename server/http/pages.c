@@ -39,7 +39,7 @@ bool pd_page_index(const pd_http_target *target, pd_http_response *response, pd_
     const pd_desk *first = target->api->runner->desks.by_name;
 
     pd_put(&response->body, "[");
-    for (const pd_desk *desk = first; desk; desk = desk->hh.next) {
+    for (const pd_desk *desk = first; desk; desk = desk->next) {
         pd_put_string(&response->body, desk == first ? "{\"name\":" : ",{\"name\":", desk->ledger->name);
         pd_put_number(&response->body, ",\"version\":\"", (int64_t)desk->version->number);
         pd_put(&response->body, "\",\"state\":\"READY\"}");

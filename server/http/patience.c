@@ -4,6 +4,7 @@
 #include <netinet/tcp.h>
 #include <utlist.h>
 
+#include "api/lobby.h"
 #include "common/clock.h"
 #include "common/log.h"
 
@@ -12,26 +13,16 @@
 
 enum { CHECK_MS = 100 };
 
-void pd_http_client_distrust(pd_http_client *client)
+static bool is_stranger(const pd_http_client *client)
 {
-    pd_http *http = client->http;
-
-    client->stranger_since_ns = pd_now_ns();
-    client->is_stranger = pd_access_needs_token(&http->api->access) || client->is_surplus;
-    if (client->is_stranger) {
-        DL_APPEND2(http->strangers, client, prev_stranger, next_stranger);
-        http->stranger_count++;
-    }
-    pd_http_check_clients_later(http);
+    return client->session.connection.is_stranger;
 }
 
-void pd_http_client_trust(pd_http_client *client)
+void pd_http_client_distrust(pd_http_client *client)
 {
-    if (!client->is_stranger)
-        return;
-    client->is_stranger = false;
-    DL_DELETE2(client->http->strangers, client, prev_stranger, next_stranger);
-    client->http->stranger_count--;
+    if (pd_access_needs_token(&client->http->api->access) || client->session.is_surplus)
+        pd_lobby_add(&client->session);
+    pd_http_check_clients_later(client->http);
 }
 
 void pd_http_distrust_revoked(pd_http *http)
@@ -39,9 +30,9 @@ void pd_http_distrust_revoked(pd_http *http)
     pd_http_client *client;
 
     DL_FOREACH (http->clients, client)
-        if (!pd_access_needs_token(&http->api->access) && !client->is_surplus)
-            pd_http_client_trust(client);
-        else if (client->connection && !client->is_stranger &&
+        if (!pd_access_needs_token(&http->api->access) && !client->session.is_surplus)
+            pd_lobby_leave(&client->session);
+        else if (client->connection && !is_stranger(client) &&
                  !pd_http_token_counts(&http->api->access, &client->session.token))
             pd_http_client_distrust(client);
 }
@@ -49,7 +40,7 @@ void pd_http_distrust_revoked(pd_http *http)
 /* libmicrohttpd then finds the socket dead, and closes it. */
 static void hang_up(pd_http_client *client)
 {
-    pd_http_client_trust(client);
+    pd_lobby_leave(&client->session);
     shutdown(client->fd, SHUT_RDWR);
 }
 
@@ -62,8 +53,9 @@ static void drop(pd_http_client *client, pd_code cause, const char *reason)
 
 void pd_http_limit_strangers(pd_http *http)
 {
-    while (http->stranger_count > http->api->access.max_strangers)
-        drop(http->strangers, PD_OVERLOADED, "had yet to show a token when too many others came");
+    while (http->api->lobby.count > http->api->access.max_strangers)
+        drop(pd_http_client_of(http->api->lobby.sessions), PD_OVERLOADED,
+             "had yet to show a token when too many others came");
 }
 
 /* The kernel knows, which spares us a note at each read and write. The time that we took to answer does not count. */
@@ -90,9 +82,10 @@ static bool check(pd_http_client *client, uint64_t now_ns)
     const bool is_idle = client->stage == PD_HTTP_IDLE, is_receiving = client->stage == PD_HTTP_RECEIVING;
     const bool is_stopping = api->runner->is_draining && now_ns - client->http->draining_since_ns >= GRACE_NS;
 
-    if (client->is_stranger && now_ns - client->stranger_since_ns >= api->access.timeout_ns)
+    if (is_stranger(client) && now_ns >= client->session.token_due_ns)
         drop(client, PD_DENIED,
-             client->is_surplus ? "stayed too long past max_connections" : "showed no token within auth_timeout_ms");
+             client->session.is_surplus ? "stayed too long past max_connections"
+                                        : "showed no token within auth_timeout_ms");
     else if ((is_receiving || client->stage == PD_HTTP_SENDING) &&
              silence_ns(client, now_ns) >= api->poller->limits.stall_ns)
         drop(client, PD_TIMED_OUT, is_receiving ? "stopped in the middle of a request" : "does not read its response");
@@ -100,7 +93,7 @@ static bool check(pd_http_client *client, uint64_t now_ns)
               (is_stopping && is_idle && silence_ns(client, now_ns) >= GRACE_NS)) &&
              !has_unread_bytes(client))
         hang_up(client);
-    return !is_idle || client->is_stranger || client->has_hung_up || api->runner->is_draining;
+    return !is_idle || is_stranger(client) || client->has_hung_up || api->runner->is_draining;
 }
 
 static void check_all(uv_timer_t *timer)

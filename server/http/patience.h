@@ -5,9 +5,8 @@
 
 #include "http/client.h"
 
-/* A new client has a limited time to show a token, if one is needed. Trusting it ends that. */
+/* A new client has a limited time to show a token, if one is needed: it is in the lobby until it has. */
 void pd_http_client_distrust(pd_http_client *client);
-void pd_http_client_trust(pd_http_client *client);
 
 /* Makes strangers of those whose last token no longer counts. */
 void pd_http_distrust_revoked(pd_http *http);

@@ -22,7 +22,7 @@ pd_http *pd_http_start(pd_api *api, pd_http_release_fn *release, void *context, 
 void pd_http_configure(pd_http *http, uint64_t sequence_idle_ns);
 
 /* Takes over the socket, even when it fails. The result is only for pd_http_attach(). From any thread. */
-pd_session *pd_http_session_make(int fd, const pd_peer *peer, bool is_surplus);
+pd_session *pd_http_session_make(int fd, const pd_peer *peer);
 
 void pd_http_attach(pd_http *http, pd_session *session);
 

@@ -68,6 +68,7 @@ struct pd_connection {
     bool is_leaving;  /* it is not read, so that it falls idle and can move */
     bool must_stay;   /* that was tried, and its client stopped reading */
     uint64_t active_ns, sent_ns;
+    uint64_t active_scan; /* the poller's count at active_ns */
     pd_connection *prev, *next, *prev_watched, *next_watched, *next_dirty;
 
     /* Set instead of a socket by an owner that makes the requests itself. At a flush it takes the replies. */

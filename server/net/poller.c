@@ -10,9 +10,12 @@
 #define LOOP_EVERY_NS (50 * PD_MICROSECOND) /* about what a sleeping worker takes to wake */
 #define SOCKETS_ACTIVE_NS (5 * PD_MILLISECOND)
 #define COOL_AFTER_NS (5 * PD_MILLISECOND)
-#define AGE_POOL_EVERY_NS (1 * PD_SECOND)
 
-enum { ALWAYS_WATCHED = 32, STALL_CHECK_MS = 250 };
+enum {
+    ALWAYS_WATCHED = 32,
+    SCANS_PER_WAKE_UP = 256, /* so many looks at a ring cost about as much as a wake-up through its socket */
+    STALL_CHECK_MS = 250,
+};
 
 void pd_poller_start(pd_poller *poller)
 {
@@ -86,6 +89,7 @@ static bool scan_rings(pd_poller *poller)
     pd_connection *connection, *next;
     bool found = false;
 
+    poller->scans++;
     DL_FOREACH_SAFE2 (poller->watched, connection, next, next_watched) {
         if (pd_ring_has_data(&connection->channel.reader))
             found |= pd_connection_read(connection);
@@ -103,14 +107,18 @@ static bool may_look_away(pd_connection *connection)
     return pd_channel_await(&connection->channel, pd_connection_may_read(connection), connection->is_blocked);
 }
 
-/* Keeps the scan short when many clients are connected and few are talking. */
-static void cool_quiet_rings(pd_poller *poller)
+/* Keeps the scan short when many clients are connected and few are talking. Silence alone would be the wrong sign:
+ * where thousands all talk, each is silent for long, but only for a few scans. */
+static void cool_quiet_rings(pd_poller *poller, uint64_t least_scans)
 {
     pd_connection *connection, *next;
 
+    if (poller->watched_count <= ALWAYS_WATCHED)
+        return;
     poller->cooled_ns = poller->now_ns;
     DL_FOREACH_SAFE2 (poller->watched, connection, next, next_watched) {
-        if (poller->now_ns - connection->active_ns > COOL_AFTER_NS && may_look_away(connection))
+        if (poller->now_ns - connection->active_ns > COOL_AFTER_NS &&
+            poller->scans - connection->active_scan >= least_scans && may_look_away(connection))
             pd_poller_unwatch(poller, connection);
     }
 }
@@ -148,12 +156,8 @@ static bool run_loop(pd_poller *poller)
     uv_run(poller->loop, UV_RUN_NOWAIT);
     if (poller->now_ns >= poller->sockets_active_until_ns)
         end_streak(poller);
-    if (poller->watched_count > ALWAYS_WATCHED && poller->now_ns - poller->cooled_ns > COOL_AFTER_NS)
-        cool_quiet_rings(poller);
-    if (poller->now_ns - poller->aged_ns > AGE_POOL_EVERY_NS) {
-        poller->aged_ns = poller->now_ns;
-        pd_pool_age(poller->pool);
-    }
+    if (poller->now_ns - poller->cooled_ns > COOL_AFTER_NS)
+        cool_quiet_rings(poller, SCANS_PER_WAKE_UP);
     return poller->found_work;
 }
 
@@ -228,6 +232,7 @@ void pd_poller_sleep(pd_poller *poller, uint64_t until_ns)
     pd_connection *connection;
 
     end_streak(poller);
+    cool_quiet_rings(poller, 0); /* each sleep costs every watched ring a fence */
 
     bool may_sleep = !pd_poller_flush(poller);
     DL_FOREACH2 (poller->watched, connection, next_watched)
@@ -245,6 +250,7 @@ void pd_poller_note_activity(pd_poller *poller, pd_connection *connection)
 {
     poller->active_count += connection->active_ns < poller->period_began_ns;
     connection->active_ns = poller->now_ns;
+    connection->active_scan = poller->scans;
     if (!connection->channel.rings)
         note_socket(poller, connection);
 }

@@ -17,7 +17,11 @@ enum { PD_DIRECT_STREAK = 16 };
 typedef struct {
     size_t max_frame;
     size_t max_buffered; /* in the pool, past which large frames are turned away unread */
-    uint64_t stall_ns;   /* how long a client that has had to stop sending may go without reading */
+
+    /* Of one connection. Past these a client waits for its own requests, and cannot fill the queues that others use. */
+    size_t max_owed, max_held;
+
+    uint64_t stall_ns; /* how long a client that has had to stop sending may go without reading */
 } pd_net_limits;
 
 /* Starts with its first four members set, and then pd_poller_start(). */
@@ -28,7 +32,8 @@ struct pd_poller {
     pd_net_limits limits;
 
     uint64_t now_ns; /* when this turn began */
-    uint64_t loop_due_ns, sockets_active_until_ns, cooled_ns, aged_ns;
+    uint64_t loop_due_ns, sockets_active_until_ns, cooled_ns;
+    uint64_t scans; /* of its rings */
     bool found_work;
 
     pd_connection *last_socket; /* the last that sent something */

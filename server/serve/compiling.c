@@ -1,6 +1,7 @@
 #include "serve/compiling.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <utlist.h>
 
 /* ---- Taking turns ---- */

@@ -4,6 +4,7 @@
 #include <utlist.h>
 
 #include "common/clock.h"
+#include "common/hash.h"
 
 /* The longest job that each lane takes, and its longest batch, by the plan's estimate. */
 static const uint64_t job_ns[PD_LARGE] = {[PD_QUICK] = 30 * PD_MICROSECOND, [PD_MEDIUM] = 1 * PD_MILLISECOND};
@@ -131,25 +132,28 @@ bool pd_desk_has_room(const pd_desk *desk, const pd_caller *caller, pd_error *er
 
 /* ---- The table ---- */
 
-static void withdraw_desk(pd_desk *desk)
+static pd_desk **bucket_of(pd_desks *desks, const char *name)
 {
+    return &desks->buckets[pd_hash(name, strlen(name), 0) % PD_DESK_BUCKETS];
+}
+
+static void remove_desk(pd_desks *desks, pd_desk *desk)
+{
+    LL_DELETE2(*bucket_of(desks, desk->ledger->name), desk, next_in_bucket);
+    DL_DELETE(desks->by_name, desk);
+    desks->count--;
     desk->is_withdrawn = true;
     while (desk->stations)
         withdraw_station(desk, desk->stations);
     pd_desk_release(desk);
 }
 
-static void remove_desk(pd_desks *desks, pd_desk *desk)
-{
-    HASH_DEL(desks->by_name, desk);
-    withdraw_desk(desk);
-}
-
 static pd_desk *look_up(pd_desks *desks, const char *name)
 {
-    pd_desk *desk;
+    pd_desk *desk = *bucket_of(desks, name);
 
-    HASH_FIND_STR(desks->by_name, name, desk);
+    while (desk && strcmp(desk->ledger->name, name) != 0)
+        desk = desk->next_in_bucket;
     return desk;
 }
 
@@ -182,20 +186,16 @@ static void set_up_desk(pd_desk *desk, pd_desks *desks, pd_ledger *ledger, pd_mo
     }
 }
 
-bool pd_desks_install(pd_desks *desks, pd_desk *desk, pd_ledger *ledger, pd_model_version *version,
-                      const pd_batching *batching, pd_error *err)
+void pd_desks_install(pd_desks *desks, pd_desk *desk, pd_ledger *ledger, pd_model_version *version,
+                      const pd_batching *batching)
 {
-    pd_desk *before = look_up(desks, ledger->name);
+    pd_desk **bucket = bucket_of(desks, ledger->name);
 
+    pd_desks_remove(desks, ledger->name);
     set_up_desk(desk, desks, ledger, version, batching);
-    HASH_ADD_KEYPTR_INORDER(hh, desks->by_name, ledger->name, strlen(ledger->name), desk, compare_names);
-    if (!desk->hh.tbl) {
-        withdraw_desk(desk);
-        return pd_fail_memory(err);
-    }
-    if (before)
-        remove_desk(desks, before);
-    return true;
+    LL_PREPEND2(*bucket, desk, next_in_bucket);
+    DL_INSERT_INORDER(desks->by_name, desk, compare_names);
+    desks->count++;
 }
 
 void pd_desks_remove(pd_desks *desks, const char *name)
@@ -208,13 +208,8 @@ void pd_desks_remove(pd_desks *desks, const char *name)
 
 void pd_desks_clear(pd_desks *desks)
 {
-    pd_desk *desk = desks->by_name;
-
-    HASH_CLEAR(hh, desks->by_name);
-    for (pd_desk *next; desk; desk = next) {
-        next = desk->hh.next;
-        withdraw_desk(desk);
-    }
+    while (desks->by_name)
+        remove_desk(desks, desks->by_name);
 }
 
 pd_desk *pd_desks_find(pd_desks *desks, const char *name, pd_error *err)
@@ -225,7 +220,7 @@ pd_desk *pd_desks_find(pd_desks *desks, const char *name, pd_error *err)
         return found;
     pd_fail(err, PD_UNKNOWN_MODEL, "there is no model named \"%.100s\"; %s", name,
             desks->by_name ? "the models are" : "none is loaded");
-    for (const pd_desk *desk = desks->by_name; desk; desk = desk->hh.next)
+    for (const pd_desk *desk = desks->by_name; desk; desk = desk->next)
         pd_error_append(err, "%s \"%s\"", desk == desks->by_name ? "" : ",", desk->ledger->name);
     return NULL;
 }

@@ -7,8 +7,6 @@
 #ifndef PD_DESK_H
 #define PD_DESK_H
 
-#define HASH_NONFATAL_OOM 1
-#include <uthash.h>
 #include <uv.h>
 
 #include "serve/backlog.h"
@@ -18,6 +16,8 @@
 
 typedef struct pd_desk pd_desk;
 
+enum { PD_DESK_BUCKETS = 256 }; /* fixed, so that installing a desk cannot fail */
+
 /* Starts with its first four members set. */
 typedef struct {
     uv_loop_t *loop;
@@ -25,9 +25,11 @@ typedef struct {
     size_t max_plans;
     size_t arena_sizes[PD_LANES];
 
-    pd_desk *by_name;
+    pd_desk *by_name; /* a list, in that order */
+    size_t count;
     uint64_t generation; /* grows when a station is withdrawn; until then, a pointer to one is good */
     uint64_t uses;
+    pd_desk *buckets[PD_DESK_BUCKETS];
 } pd_desks;
 
 struct pd_station {
@@ -64,7 +66,7 @@ struct pd_desk {
 
     size_t references;
     bool is_withdrawn;
-    UT_hash_handle hh;
+    pd_desk *prev, *next, *next_in_bucket;
     uv_work_t disposal;
 };
 
@@ -73,8 +75,8 @@ pd_desk *pd_desk_reserve(void);
 
 /* Serves `version` from now on under the ledger's name, at `desk`, which it takes from pd_desk_reserve().
  * Jobs already accepted finish on the version before. */
-bool pd_desks_install(pd_desks *desks, pd_desk *desk, pd_ledger *ledger, pd_model_version *version,
-                      const pd_batching *batching, pd_error *err);
+void pd_desks_install(pd_desks *desks, pd_desk *desk, pd_ledger *ledger, pd_model_version *version,
+                      const pd_batching *batching);
 
 void pd_desks_remove(pd_desks *desks, const char *name);
 

@@ -3,19 +3,15 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "common/log.h"
-
-typedef struct announcement announcement;
-
 typedef struct {
     pd_mail mail;
-    announcement *announcement;
+    pd_announcement *announcement;
     pd_runner *runner;
-    pd_desk *desk; /* room for the new version; NULL for a removal */
+    pd_desk *desk; /* room for the new version */
 } letter;
 
 /* One change, with a letter for each worker. The last to read it sends it back to be freed. */
-struct announcement {
+struct pd_announcement {
     pd_ledger *ledger;
     pd_model_version *version; /* NULL for a removal */
     pd_batching batching;
@@ -27,7 +23,7 @@ struct announcement {
 
 static void on_receipt(pd_mail *receipt)
 {
-    announcement *news = PD_CONTAINER(receipt, announcement, receipt);
+    pd_announcement *news = PD_CONTAINER(receipt, pd_announcement, receipt);
     pd_registry *registry = news->registry;
 
     if (--registry->unsettled == 0 && registry->on_settled)
@@ -47,47 +43,46 @@ void pd_registry_when_settled(pd_registry *registry, pd_mail *mail)
 static void read_letter(pd_mail *mail)
 {
     const letter *own = PD_CONTAINER(mail, letter, mail);
-    announcement *news = own->announcement;
+    pd_announcement *news = own->announcement;
     pd_desks *desks = &own->runner->desks;
-    pd_error err;
 
-    if (!news->version) {
+    if (news->version) {
+        pd_desks_install(desks, own->desk, news->ledger, news->version, &news->batching);
+    } else {
         pd_desks_remove(desks, news->ledger->name);
-    } else if (!pd_desks_install(desks, own->desk, news->ledger, news->version, &news->batching, &err)) {
-        /* No answer is better than one from weights that have been replaced. */
-        pd_log_limited(PD_LOG_ERROR, "a worker cannot serve \"%s\": %s", news->ledger->name, err.message);
-        pd_desks_remove(desks, news->ledger->name);
+        free(own->desk);
     }
     if (atomic_fetch_sub(&news->unread, 1) == 1)
         pd_mailbox_post(news->registry->mailbox, &news->receipt);
 }
 
-static void discard(const pd_registry *registry, announcement *news)
+static void discard(const pd_registry *registry, pd_announcement *news)
 {
     for (size_t i = 0; news && i < registry->crew->count; i++)
         free(news->letters[i].desk);
     free(news);
 }
 
-static announcement *draft(const pd_registry *registry, bool needs_desks, pd_error *err)
+static pd_announcement *draft(const pd_registry *registry)
 {
-    announcement *news = calloc(1, sizeof *news + registry->crew->count * sizeof *news->letters);
+    pd_announcement *news = calloc(1, sizeof *news + registry->crew->count * sizeof *news->letters);
     bool ok = news != NULL;
 
-    for (size_t i = 0; ok && needs_desks && i < registry->crew->count; i++)
+    for (size_t i = 0; ok && i < registry->crew->count; i++)
         ok = (news->letters[i].desk = pd_desk_reserve()) != NULL;
     if (ok)
         return news;
     discard(registry, news);
-    pd_fail_memory(err);
     return NULL;
 }
 
-static void announce(pd_registry *registry, announcement *news, const pd_registered *model)
+static void announce(pd_registry *registry, pd_registered *model)
 {
     const pd_crew *crew = registry->crew;
+    pd_announcement *news = model->draft;
 
-    *news = (announcement){
+    model->draft = NULL;
+    *news = (pd_announcement){
         .ledger = pd_ledger_retain(model->ledger),
         .version = model->version ? pd_model_version_retain(model->version) : NULL,
         .batching = model->batching,
@@ -133,18 +128,57 @@ static pd_registered *find_or_add(pd_registry *registry, const char *name)
     return NULL;
 }
 
-bool pd_registry_install(pd_registry *registry, const char *name, pd_model_version *version,
-                         const pd_batching *batching, pd_error *err)
+/* A league of opponents may go through any number of names, so those that have gone keep little. */
+static void let_go_if_unused(pd_registry *registry, pd_registered *model)
 {
-    announcement *news = draft(registry, true, err);
-    pd_registered *model = news ? find_or_add(registry, name) : NULL;
+    if (model->last_number == 0) {
+        HASH_DEL(registry->by_name, model);
+        free_model(model);
+    } else if (!model->version && !model->listing.file) {
+        pd_ledger_release(model->ledger);
+        model->ledger = NULL;
+    }
+}
+
+static pd_registered *reserve(pd_registry *registry, const char *name, pd_error *err)
+{
+    pd_registered *model = find_or_add(registry, name);
 
     if (model && !model->ledger)
         model->ledger = pd_ledger_make(name, registry->crew->count);
-    if (!model || !model->ledger) {
-        discard(registry, news);
-        return pd_fail_memory(err);
+    if (model && model->ledger && !model->draft)
+        model->draft = draft(registry);
+    if (model && model->draft)
+        return model;
+    if (model)
+        let_go_if_unused(registry, model);
+    pd_fail_memory(err);
+    return NULL;
+}
+
+bool pd_registry_reserve(pd_registry *registry, const char *name, pd_error *err)
+{
+    return reserve(registry, name, err) != NULL;
+}
+
+void pd_registry_cancel_reservations(pd_registry *registry)
+{
+    pd_registered *model, *next;
+
+    HASH_ITER (hh, registry->by_name, model, next) {
+        discard(registry, model->draft);
+        model->draft = NULL;
+        let_go_if_unused(registry, model);
     }
+}
+
+bool pd_registry_install(pd_registry *registry, const char *name, pd_model_version *version,
+                         const pd_batching *batching, pd_error *err)
+{
+    pd_registered *model = reserve(registry, name, err);
+
+    if (!model)
+        return false;
     if (version != model->version) {
         version->number = ++model->last_number;
         /* Whatever the clock or the file says, so that clients can tell which came later. */
@@ -157,7 +191,7 @@ bool pd_registry_install(pd_registry *registry, const char *name, pd_model_versi
         model->version = pd_model_version_retain(version);
     }
     model->batching = *batching;
-    announce(registry, news, model);
+    announce(registry, model);
     return true;
 }
 
@@ -165,17 +199,12 @@ bool pd_registry_remove(pd_registry *registry, pd_registered *model, pd_error *e
 {
     if (!model->version)
         return true;
-
-    announcement *news = draft(registry, false, err);
-    if (!news)
+    if (!reserve(registry, model->name, err))
         return false;
     pd_model_version_release(model->version);
     model->version = NULL;
-    announce(registry, news, model);
-    if (!model->listing.file) { /* a league of opponents may go through any number of names */
-        pd_ledger_release(model->ledger);
-        model->ledger = NULL;
-    }
+    announce(registry, model);
+    let_go_if_unused(registry, model);
     return true;
 }
 

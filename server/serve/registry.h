@@ -4,7 +4,11 @@
 #ifndef PD_REGISTRY_H
 #define PD_REGISTRY_H
 
+#include <uthash.h>
+
 #include "serve/runner.h"
+
+typedef struct pd_announcement pd_announcement;
 
 /* What the settings last said of a model, as hashes. Zeros for one that has only been published. */
 typedef struct {
@@ -18,6 +22,7 @@ typedef struct {
     pd_provenance last_provenance;
     pd_batching batching;
     pd_listing listing;
+    pd_announcement *draft; /* the memory for its next change, if that is reserved */
     UT_hash_handle hh;
     char name[];
 } pd_registered;
@@ -33,6 +38,12 @@ typedef struct {
 } pd_registry;
 
 pd_registered *pd_registry_find(pd_registry *registry, const char *name);
+
+/* For changing several models or none: after this, the next installing or removing of that name cannot fail. */
+bool pd_registry_reserve(pd_registry *registry, const char *name, pd_error *err);
+
+/* Undoes the reservations that are unused. */
+void pd_registry_cancel_reservations(pd_registry *registry);
 
 /* Numbers the version if it is new, and retains it. A worker sees it before any mail that is posted later. */
 bool pd_registry_install(pd_registry *registry, const char *name, pd_model_version *version,

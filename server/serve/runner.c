@@ -51,6 +51,13 @@ void pd_runner_trim(pd_runner *runner)
     runner->spare_arena = (pd_bytes){0};
 }
 
+void pd_runner_age(pd_runner *runner)
+{
+    if (!runner->has_used_spare_arena)
+        pd_runner_trim(runner);
+    runner->has_used_spare_arena = false;
+}
+
 void pd_runner_stop(pd_runner *runner)
 {
     pd_tasks_leave_all(runner);

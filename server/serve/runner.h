@@ -41,8 +41,9 @@ struct pd_runner {
     pd_runner_io io;
     pd_desks desks;
     pd_lane_state lanes[PD_LANES];
-    pd_bytes spare_arena; /* for a sample that outgrows the large lane's */
-    pd_share *shares;     /* of large jobs, next in turn first */
+    pd_bytes spare_arena;      /* for a sample that outgrows the large lane's */
+    bool has_used_spare_arena; /* since pd_runner_age() */
+    pd_share *shares;          /* of large jobs, next in turn first */
     pd_draw next_draw;
     uint64_t quick_work_ns, refused_ns; /* when a pause last ran a batch, and last refused a request */
     bool has_unread_input;              /* set by whoever reads for it, if a turn was not enough */
@@ -82,6 +83,9 @@ uint64_t pd_runner_due_ns(const pd_runner *runner);
 
 /* Gives back the memory that an outsize sample took. Not during a run. */
 void pd_runner_trim(pd_runner *runner);
+
+/* The same, unless such a sample has come since the last call. */
+void pd_runner_age(pd_runner *runner);
 
 /* Every job must have ended. The loop must then run until it is empty. */
 void pd_runner_stop(pd_runner *runner);

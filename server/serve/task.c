@@ -101,6 +101,7 @@ static uint8_t *arena_for(pd_runner *runner, size_t size, pd_error *err)
         pd_runner_trim(runner);
         pd_memory_map(size, &runner->spare_arena, err);
     }
+    runner->has_used_spare_arena = true;
     return runner->spare_arena.data;
 }
 

@@ -39,16 +39,17 @@ START_TEST(block_is_reused_only_after_its_last_reference)
 }
 END_TEST
 
-START_TEST(ageing_keeps_the_large_blocks_that_are_still_used)
+START_TEST(ageing_keeps_the_blocks_that_are_still_used)
 {
+    const size_t size = (size_t)100 << 7 * _i;
     pd_pool pool = {0};
-    void *used = pd_pool_take(&pool, PD_MIB), *unused = pd_pool_take(&pool, PD_MIB);
+    void *used = pd_pool_take(&pool, size), *unused = pd_pool_take(&pool, size);
 
     pd_pool_release(&pool, unused);
     for (int i = 0; i < 3; i++) {
         pd_pool_release(&pool, used);
-        pd_pool_age(&pool);
-        ck_assert_ptr_eq(pd_pool_take(&pool, PD_MIB), used);
+        ck_assert(pd_pool_age(&pool) == (i == 1));
+        used = pd_pool_take(&pool, size);
         ck_assert_uint_eq(pool.spare_bytes, i == 0 ? pd_pool_footprint(used) : 0);
     }
     pd_pool_release(&pool, used);
@@ -56,9 +57,28 @@ START_TEST(ageing_keeps_the_large_blocks_that_are_still_used)
 }
 END_TEST
 
+START_TEST(what_a_burst_took_is_given_back_while_the_slab_serves_the_rest)
+{
+    pd_pool pool = {.slab = {slab, sizeof slab}};
+    void *burst[200];
+
+    for (size_t i = 0; i < PD_COUNT(burst); i++)
+        burst[i] = pd_pool_take(&pool, 1000);
+    for (size_t i = 0; i < PD_COUNT(burst); i++)
+        pd_pool_release(&pool, burst[i]);
+    ck_assert_uint_eq(pool.spare_bytes, PD_COUNT(burst) * PD_KIB - sizeof slab);
+    for (int i = 0; i < 2; i++) {
+        pd_pool_release(&pool, pd_pool_take(&pool, 1000));
+        pd_pool_age(&pool);
+    }
+    ck_assert_uint_eq(pool.spare_bytes, 0);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, blocks_never_overlap_and_all_come_back);
     tcase_add_test(tests, block_is_reused_only_after_its_last_reference);
-    tcase_add_test(tests, ageing_keeps_the_large_blocks_that_are_still_used);
+    tcase_add_loop_test(tests, ageing_keeps_the_blocks_that_are_still_used, 0, 3);
+    tcase_add_test(tests, what_a_burst_took_is_given_back_while_the_slab_serves_the_rest);
 }

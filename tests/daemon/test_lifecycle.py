@@ -210,11 +210,31 @@ def test_stuck_clients_cannot_hold_the_queue_for_ever(start_daemon, zoo):
 
 
 def test_connection_past_the_limit_is_told_so(start_daemon, zoo):
-    daemon = start_daemon("--max-connections=2", zoo.files["tiny"])
+    daemon = start_daemon("--max-connections=2", "--auth-timeout-ms=100", zoo.files["tiny"])
     with Client(daemon.unix) as first, Client(daemon.unix), Client(daemon.unix) as third:
         assert "max_connections" in third.receive().reply.error.message
         assert third.receive() is None
         assert_close(first.predict("tiny", ROW), zoo.tiny(ROW))
+
+
+def test_operator_can_see_a_full_daemon_and_raise_its_limit(build, start_daemon, zoo, tmp_path):
+    def control(*words):
+        command = [build / "bin/predictctl", f"--address=unix:{daemon.path}", *words]
+        return subprocess.check_output(command, text=True)
+
+    (config := tmp_path / "predictd.yaml").write_text("max_connections: 1")
+    daemon = start_daemon("--config", config, "--auth-timeout-ms=1000000", zoo.files["tiny"])
+    with Client(daemon.unix) as first:
+        first.status()
+        with Client(daemon.unix) as simulator:
+            simulator.send(prediction_frame("tiny", ROW))
+            assert "max_connections" in simulator.receive().reply.error.message
+            assert simulator.receive() is None
+        assert "tiny" in control("status")
+        config.write_text("max_connections: 10")
+        control("reload")
+        with Client(daemon.unix) as second:
+            assert_close(second.predict("tiny", ROW), zoo.tiny(ROW))
 
 
 def test_many_connections_are_all_served(daemon, zoo):

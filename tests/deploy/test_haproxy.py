@@ -55,7 +55,11 @@ def test_replicas_restarted_in_turn_fail_no_request(build, cluster, tiny):
     with load, ThreadPoolExecutor() as threads:
         callers = [threads.submit(call_over_http, cluster.connect_http(), is_binary) for is_binary in (False, True)]
         try:
-            eventually(lambda: sum(w.connections for r in cluster.replicas for w in r.status().workers) >= 6)
+            eventually(
+                lambda: (
+                    sum(w.connections for r in cluster.replicas for w in r.status().workers if not w.serves_http) >= 6
+                )
+            )
             for replica in cluster.replicas:
                 eventually(lambda r=replica: r.requests("tiny") > 100 or any(caller.done() for caller in callers))
                 replica.daemon.stop()

@@ -1,8 +1,11 @@
-"""Small requests that bring large replies."""
+"""What one connection may hold, and that it comes back."""
 
 import numpy as np
+import pytest
 from onnx import helper
+from soak import usage
 from support import models
+from support.daemon import eventually
 from support.models import port
 from support.wire import Client, pb, prediction_frame
 
@@ -23,3 +26,32 @@ def test_repeats_of_a_step_cannot_queue_more_than_a_connection_may_hold(start_da
         codes = [client.receive().reply.error.code for _ in range(100)]
         assert codes == [pb.OK] * 8 + [pb.OVERLOADED] * 92
         assert client.exchange(step()).data == first.data
+
+
+def test_connection_is_not_read_past_max_outstanding(start_daemon, tmp_path):
+    models.mlp(file := tmp_path / "m.onnx")
+    until_full = ["--workers=1", "--policy=fixed", "--window-us=10000000", "--max-batch=3"]
+    daemon, x = start_daemon(*until_full, "--max-outstanding=2", file), np.ones((1, 4), np.float32)
+    with Client(daemon.unix) as greedy, Client(daemon.unix) as other:
+        greedy.send(prediction_frame("m", x), prediction_frame("m", x))
+        eventually(lambda: other.counts("m").queued == 2)
+        greedy.send(prediction_frame("absent", x))  # it would be answered as soon as it was read
+        other.status()
+        other.predict("m", x)
+        assert [greedy.receive().id for _ in range(3)] == [1, 2, 3]
+
+
+@pytest.mark.release
+def test_busy_daemon_gives_back_what_many_small_replies_took(start_daemon, tmp_path):
+    def has_grown():
+        other.status()
+        return usage.measure(daemon.pid).memory_kib > before + 8192
+
+    models.mlp(file := tmp_path / "m.onnx", widths=(4, 7000))
+    daemon = start_daemon("--workers=1", file)
+    with Client(daemon.unix) as other, Client(daemon.unix) as slow:
+        before = usage.measure(daemon.pid).memory_kib
+        slow.send(*(prediction_frame("m", np.ones((1, 4), np.float32)) for _ in range(500)))
+        eventually(has_grown)
+        assert all(slow.receive().reply.HasField("prediction") for _ in range(500))
+        eventually(lambda: not has_grown())

@@ -81,3 +81,9 @@ def test_unloading_a_published_model_ends_its_counts(daemon, model):
 
 def test_watch_needs_an_interval(status):
     assert subprocess.run([*status, "--watch", "--interval=0"], capture_output=True).returncode == 2
+
+
+def test_the_http_thread_is_listed_after_the_workers(build, start_daemon):
+    daemon = start_daemon("--workers=2", "--listen=http:127.0.0.1:0")
+    report = json.loads(subprocess.check_output([build / "bin/predictctl", "status", "-a", daemon.unix, "-j", "-i0"]))
+    assert [worker["serves_http"] for worker in report["workers"]] == [False, False, True]

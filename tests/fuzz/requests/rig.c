@@ -13,6 +13,8 @@
 #define ARENA_SIZE (32 * PD_KIB)
 #define SCRATCH_SIZE (4 * PD_KIB)
 #define MAX_QUEUED (1 * PD_MIB)
+#define MAX_HELD (16 * PD_MIB)
+#define MAX_OWED 1024
 enum { MAX_PLANS = 3, MAX_EPISODES = 6, MAX_EPISODE_BYTES = 8192, TURNS_TO_SETTLE = 1000000 };
 
 typedef struct {
@@ -323,7 +325,7 @@ static void start_worker(size_t index)
 
     require(pd_runner_start(&self->runner, &setup, &err));
     self->poller = (pd_poller){&loops[index], &self->pool, &pd_session_handler,
-                               .limits = {MAX_FRAME, 2 * MAX_QUEUED, STALL_SECONDS * PD_SECOND}};
+                               .limits = {MAX_FRAME, 2 * MAX_QUEUED, MAX_OWED, MAX_HELD, STALL_SECONDS * PD_SECOND}};
     self->api = (pd_api){
         .poller = &self->poller,
         .runner = &self->runner,
@@ -354,7 +356,7 @@ void rig_start(void)
 
 static void stop_worker(worker *self)
 {
-    for (const pd_desk *desk = self->runner.desks.by_name; desk; desk = desk->hh.next)
+    for (const pd_desk *desk = self->runner.desks.by_name; desk; desk = desk->next)
         require(desk->tally->queued == 0);
     pd_api_stop(&self->api);
     pd_poller_stop(&self->poller);
