@@ -1,4 +1,5 @@
 #include <linux/sockios.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 
 #include "common/clock.h"
@@ -199,13 +200,15 @@ static void send_some(pd_connection *connection)
     }
 }
 
-/* If the client sent anything after we closed, TCP would reset the connection and discard them. */
+/* If the client sent anything after we closed, TCP would reset the connection and discard them.
+ * One that has been reset already still counts its unsent bytes. */
 static bool kernel_holds_replies(const pd_connection *connection)
 {
     int unsent = 0;
 
     return connection->state == PD_FINISHING && !connection->peer.is_local &&
-           ioctl(connection->channel.fd, SIOCOUTQNSD, &unsent) == 0 && unsent > 0;
+           ioctl(connection->channel.fd, SIOCOUTQNSD, &unsent) == 0 && unsent > 0 &&
+           poll(&(struct pollfd){connection->channel.fd}, 1, 0) == 0;
 }
 
 static bool is_stalling(const pd_connection *connection)

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import os
 import signal
+import socket
 import stat
 import subprocess
 import tempfile
@@ -179,6 +180,17 @@ def test_client_that_never_reads_is_dropped_within_bounded_memory(start_daemon, 
         assert sent < 32 * 2**20
         assert_close(other.predict("tiny", ROW), zoo.tiny(ROW))
     assert "does not read its replies" in daemon.log()
+
+
+def test_client_that_dies_with_replies_still_in_the_kernel_is_let_go(start_daemon, zoo):
+    daemon = start_daemon("--stall-timeout-ms=1000000", zoo.files["echo"])
+    with Client(daemon.unix) as watcher:
+        with Client(daemon.tcp) as dying:
+            dying.send(prediction_frame("echo", np.ones((300, 256), np.float32)))
+            dying.socket.shutdown(socket.SHUT_WR)
+            eventually(lambda: watcher.counts("echo").requests == 1)
+            watcher.status()
+        eventually(lambda: connections(watcher) == 1)
 
 
 def test_unfinished_requests_cost_only_what_has_come_and_not_for_long(start_daemon, zoo):
