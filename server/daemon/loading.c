@@ -157,6 +157,20 @@ static bool is_dropped(const pd_loading *loading, const pd_registered *model)
     return model->listing.file != 0;
 }
 
+/* So that no model changes unless all can. */
+static bool reserve_all(const pd_loading *loading, pd_error *err)
+{
+    pd_registry *registry = loading->registry;
+
+    for (const pd_registered *model = registry->by_name; model; model = model->hh.next)
+        if (is_dropped(loading, model) && !pd_registry_reserve(registry, model->name, err))
+            return false;
+    for (size_t i = 0; i < loading->count; i++)
+        if (!pd_registry_reserve(registry, loading->loads[i].model->name, err))
+            return false;
+    return true;
+}
+
 static bool install_all(const pd_loading *loading, pd_error *err)
 {
     pd_registry *registry = loading->registry;
@@ -197,11 +211,12 @@ static void conclude(pd_loading *loading)
     const pd_error *failure = log_failures(loading);
     pd_error err;
 
-    if (!failure && !install_all(loading, &err)) {
+    if (!failure && !(reserve_all(loading, &err) && install_all(loading, &err))) {
         pd_error_prefix(&err, "cannot install the models");
         pd_log(PD_LOG_ERROR, "%s", err.message);
         failure = &err;
     }
+    pd_registry_cancel_reservations(loading->registry);
     for (size_t i = 0; i < loading->count; i++)
         pd_model_version_release(loading->loads[i].version);
     loading->done(loading->context, failure);

@@ -96,6 +96,33 @@ def test_a_change_that_runs_out_of_memory_leaves_the_old_version_serving(build, 
         eventually(lambda: starvation.shared[1] <= in_use)
 
 
+def test_a_reload_that_runs_out_of_memory_changes_every_model_or_none(build, start_daemon, tmp_path):
+    """Each reload replaces one model, adds one and drops one."""
+    starvation, config, factors = Starvation(build, tmp_path, "predictd"), tmp_path / "c.yaml", itertools.count(1)
+
+    def write_next():
+        factor = next(factors)
+        onnx.save(model(factor), tmp_path / "m.onnx")
+        config.write_text(f"models: {{m: m.onnx, n{factor}: m.onnx}}")
+        return factor
+
+    def attempt():
+        factor = write_next()
+        try:
+            client.ask(reload={})
+        except Refused as refusal:
+            return factor if "took effect" in str(refusal) else None
+        return factor
+
+    serving = write_next()
+    daemon = start_daemon("--workers=1", "--config", config, env=starvation.env)
+    with Client(daemon.unix) as client:
+        for result in starvation.sweep(attempt):
+            serving = result or serving
+            assert [each.name for each in client.status().models] == ["m", f"n{serving}"]
+            assert served_factor(daemon) == serving
+
+
 @pytest.mark.parametrize(
     "file", [model(1).SerializeToString(), archive(), legacy()], ids=["onnx", "keras archive", "keras h5"]
 )
