@@ -22,7 +22,7 @@ enum { GAP = 0 };
 struct pd_arena_block {
     pd_arena_block *next;
     size_t size, used;
-    alignas(PD_CACHE_LINE) uint8_t data[];
+    uint8_t *data; /* the first cache line after this struct */
 };
 
 static pd_arena_block *add_block(pd_arena *arena, size_t needed)
@@ -31,10 +31,11 @@ static pd_arena_block *add_block(pd_arena *arena, size_t needed)
     bool is_large = needed > BLOCK_SIZE / 4;
     size_t size = is_large ? pd_round_up(needed, PD_CACHE_LINE) : BLOCK_SIZE;
     pd_arena_block **place = is_large && arena->blocks ? &arena->blocks->next : &arena->blocks;
-    pd_arena_block *block = pd_bulk_alloc(sizeof *block + size);
+    pd_arena_block *block = pd_bulk_alloc(sizeof *block + PD_CACHE_LINE + size);
 
     if (block) {
-        *block = (pd_arena_block){.next = *place, .size = size};
+        uint8_t *rest = (uint8_t *)(block + 1);
+        *block = (pd_arena_block){.next = *place, .size = size, .data = rest + -(uintptr_t)rest % PD_CACHE_LINE};
         *place = block;
         ASAN_POISON_MEMORY_REGION(block->data, size);
     }

@@ -12,9 +12,10 @@
 void *pd_bulk_alloc(size_t size)
 {
     const size_t in_huge_pages = size - size % HUGE_PAGE;
-    void *memory;
 
-    if (posix_memalign(&memory, in_huge_pages ? HUGE_PAGE : PD_CACHE_LINE, size) != 0)
+    /* Not aligned: glibc cannot reuse an aligned block's place for another of its size, so its heaps would spread. */
+    void *memory = in_huge_pages ? NULL : malloc(size);
+    if (in_huge_pages ? posix_memalign(&memory, HUGE_PAGE, size) != 0 : !memory)
         return NULL;
 
     /* Where the kernel takes neither advice, it is only slower. */

@@ -5,7 +5,7 @@
 
 #include <stddef.h>
 
-/* As malloc(), but aligned to a cache line and with its pages already there. */
+/* As malloc(), but with its pages already there. */
 void *pd_bulk_alloc(size_t size);
 
 #endif
