@@ -12,7 +12,7 @@
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/model/exercise.h"
 #include "tests/fuzz/model/messages.h"
-#include "tests/fuzz/model/trial.h"
+#include "tests/fuzz/require.h"
 
 enum { MOST_MODELS = 32, LARGEST_VALUE = 4096 };
 
@@ -36,9 +36,9 @@ static pd_model_version *served_version(ProtobufCBinaryData file)
         pd_flat_model flat = {0};
 
         known[i].hash = hash;
-        require(pd_flat_unpack((pd_bytes){file.data, file.len}, &flat, &err), err.message);
+        require(pd_flat_unpack((pd_bytes){file.data, file.len}, &flat, &err));
         known[i].version = pd_model_version_make(&flat, &source, &err);
-        require(known[i].version, err.message);
+        require(known[i].version);
     }
     return known[i].version;
 }
@@ -83,9 +83,8 @@ static void publish_again(editor *e, Pd__Wire__Update *update, pd_model_version 
         update->n_weights = roll(&e->dice, update->n_weights + 1);
 
     pd_model_version *second = publish(e, update, first, &err);
-    require(second, err.message);
-    require(second->fingerprint == first->fingerprint && second->graph == first->graph,
-            "the same update gives another model");
+    require(second);
+    require(second->fingerprint == first->fingerprint && second->graph == first->graph);
     pd_model_version_release(second);
 }
 
@@ -113,7 +112,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         if (version && one_in(&e.dice, 4))
             publish_again(&e, update, version);
         pd_model_version_release(version);
-        require(present->references == 1, "the served version is still held");
+        require(present->references == 1);
     }
     pd_arena_free(&e.arena);
     return 0;

@@ -11,6 +11,7 @@
 #include "import/import.h"
 #include "import/read.h"
 #include "tests/fuzz/model/trial.h"
+#include "tests/fuzz/require.h"
 
 const pd_model_limits exercise_limits = {
     .max_import_mb = 8,
@@ -27,7 +28,7 @@ void exercise_start(void)
 {
     pd_error err;
 
-    require(pd_engine_start(&err) && dup2(memfd_create("model", 0), STDIN_FILENO) >= 0, "the fuzzer cannot start");
+    require(pd_engine_start(&err) && dup2(memfd_create("model", 0), STDIN_FILENO) >= 0);
 }
 
 static bool import_as_child(const void *data, size_t size, pd_bytes *onnx, pd_error *err)
@@ -35,8 +36,7 @@ static bool import_as_child(const void *data, size_t size, pd_bytes *onnx, pd_er
     FILE *out = open_memstream((char **)&onnx->data, &onnx->size);
 
     require(out && ftruncate(STDIN_FILENO, (off_t)size) == 0 && pwrite(STDIN_FILENO, data, size, 0) == (ssize_t)size &&
-                lseek(STDIN_FILENO, 0, SEEK_SET) == 0,
-            "the fuzzer cannot pass its input on");
+            lseek(STDIN_FILENO, 0, SEEK_SET) == 0);
 
     const bool ok = pd_import(NULL, &exercise_limits, out, err);
     fclose(out);
@@ -50,7 +50,7 @@ static bool import(const void *data, size_t size, pd_flat_model *flat, pd_error 
     bool ok = import_as_child(data, size, &packed, err);
 
     if (pd_read_plain_onnx((pd_bytes){(uint8_t *)data, size}, &exercise_limits, flat))
-        require(ok && pd_flat_hash(flat->onnx) == pd_hash(packed.data, packed.size, 0), "the two imports differ");
+        require(ok && pd_flat_hash(flat->onnx) == pd_hash(packed.data, packed.size, 0));
     else
         ok = ok && pd_flat_unpack(packed, flat, err);
     free(packed.data);
@@ -110,7 +110,7 @@ bool exercise_network(pd_network *network, const pd_engine_options *options, dic
     pd_plan *plan = pd_plan_compile(network, shapes, err);
     if (!plan)
         return false;
-    require(pd_plan_fits(plan, shapes, &samples), "a plan does not fit the request that it was compiled for");
+    require(pd_plan_fits(plan, shapes, &samples));
     try_plan(plan, options->math == PD_MATH_REPRODUCIBLE, d);
     pd_plan_free(plan);
     return true;
@@ -118,7 +118,7 @@ bool exercise_network(pd_network *network, const pd_engine_options *options, dic
 
 void exercise_outcome(bool ok, const pd_error *err)
 {
-    require(ok || (err->code != PD_OK && *err->message), "a refusal gives no reason");
+    require(ok || (err->code != PD_OK && *err->message));
     if (getenv("PREDICTD_FUZZ_VERBOSE"))
         fprintf(stderr, "%s\n", ok ? "accepted" : err->message);
 }

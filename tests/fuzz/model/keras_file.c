@@ -5,7 +5,7 @@
 #include <zip.h>
 
 #include "import/keras/keras.h"
-#include "tests/fuzz/model/trial.h"
+#include "tests/fuzz/require.h"
 
 enum { MOST_WRITTEN = 4096, MOST_AXES = 10, LONGEST_TEXT = 128 };
 
@@ -93,7 +93,7 @@ static hid_t create_weights(json_object *sketch)
     H5Pset_fapl_core(access, 16 * PD_KIB, false);
 
     const hid_t file = H5Fcreate("/dev/null/sketch", H5F_ACC_TRUNC, H5P_DEFAULT, access);
-    require(file >= 0, "the fuzzer cannot make an HDF5 file");
+    require(file >= 0);
     H5Pclose(access);
     if (json_object_is_type(arrays, json_type_object))
         json_object_object_foreachC(arrays, member) add_array(file, member.key, member.val, types[type]);
@@ -110,8 +110,7 @@ static hid_t weights_of(json_object *sketch)
     char *key;
 
     require(asprintf(&key, "%s %s %s", text_at(sketch, "type"), text_at(sketch, "arrays"), text_at(sketch, "texts")) >
-                0,
-            "the fuzzer is out of memory");
+            0);
     if (!last || strcmp(key, last) != 0) {
         if (last)
             H5Fclose(file);
@@ -128,7 +127,7 @@ static pd_bytes image_of(hid_t file)
 
     const size_t size = (size_t)H5Fget_file_image(file, NULL, 0);
     const pd_bytes image = {malloc(size), size};
-    require(image.data && H5Fget_file_image(file, image.data, size) > 0, "the fuzzer cannot read its HDF5 file");
+    require(image.data && H5Fget_file_image(file, image.data, size) > 0);
     return image;
 }
 
@@ -136,8 +135,7 @@ static void add_member(zip_t *zip, const char *name, const void *data, size_t si
 {
     const zip_int64_t index = zip_file_add(zip, name, zip_source_buffer(zip, data, size, false), 0);
 
-    require(index >= 0 && zip_set_file_compression(zip, (zip_uint64_t)index, ZIP_CM_STORE, 0) == 0,
-            "the fuzzer cannot fill its archive");
+    require(index >= 0 && zip_set_file_compression(zip, (zip_uint64_t)index, ZIP_CM_STORE, 0) == 0);
 }
 
 static pd_bytes zip_up(const char *config, const char *version, pd_bytes weights)
@@ -152,8 +150,7 @@ static pd_bytes zip_up(const char *config, const char *version, pd_bytes weights
     add_member(zip, PD_KERAS_METADATA, metadata, strlen(metadata));
     add_member(zip, PD_KERAS_CONFIG, config, strlen(config));
     add_member(zip, PD_KERAS_WEIGHTS, weights.data, weights.size);
-    require(zip_close(zip) == 0 && zip_source_stat(target, &status) == 0 && zip_source_open(target) == 0,
-            "the fuzzer cannot finish its archive");
+    require(zip_close(zip) == 0 && zip_source_stat(target, &status) == 0 && zip_source_open(target) == 0);
 
     const pd_bytes archive = {malloc(status.size), status.size};
     zip_source_read(target, archive.data, archive.size);

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "tests/fuzz/fuzz.h"
-#include "tests/fuzz/model/trial.h"
+#include "tests/fuzz/require.h"
 
 typedef ProtobufCFieldDescriptor field;
 
@@ -12,7 +12,7 @@ void *edit_memory(editor *e, size_t count, size_t size)
     pd_error err;
     void *memory = pd_arena_alloc(&e->arena, count, size, &err);
 
-    require(memory, "the fuzzer is out of memory");
+    require(memory);
     return memory;
 }
 

@@ -6,6 +6,7 @@
 
 #include "common/convert.h"
 #include "engine/plan_private.h"
+#include "tests/fuzz/require.h"
 
 enum { SAMPLES = 3, MIDDLE = 1, SLOW_NS = 100000 };
 
@@ -18,7 +19,7 @@ static pd_run begin(const pd_plan *plan, size_t samples, const pd_draw *draws, i
 {
     uint8_t *arena = aligned_alloc(PD_CACHE_LINE, arena_size(plan, samples));
 
-    require(arena, "the fuzzer is out of memory");
+    require(arena);
     return (pd_run){memset(arena, rubbish, arena_size(plan, samples)), samples, draws};
 }
 
@@ -74,7 +75,7 @@ static bool is_nan(pd_dtype dtype, const void *element)
     return pd_dtype_is_float(dtype) && pd_convert(&value, PD_FLOAT64, element, dtype, 1, &err) && isnan(value);
 }
 
-/* One NaN is as good as another. */
+/* A sample's answer depends neither on its batch nor on what the arena held. One NaN is as good as another. */
 static void compare(const pd_plan_port *port, const uint8_t *alone, const uint8_t *batched)
 {
     const size_t width = pd_dtype_size(port->dtype);
@@ -84,8 +85,7 @@ static void compare(const pd_plan_port *port, const uint8_t *alone, const uint8_
         return;
     for (size_t at = 0; at < port->size; at += width)
         require(memcmp(alone + at, batched + at, width) == 0 ||
-                    (is_nan(port->dtype, alone + at) && is_nan(port->dtype, batched + at)),
-                "a sample's answer depends on its batch, or on what the arena held");
+                (is_nan(port->dtype, alone + at) && is_nan(port->dtype, batched + at)));
 }
 
 void try_plan(const pd_plan *plan, bool is_reproducible, dice *d)
@@ -106,7 +106,7 @@ void try_plan(const pd_plan *plan, bool is_reproducible, dice *d)
         memcpy(pd_plan_input(plan, &alone, i), samples + MIDDLE * info->inputs[i].size, info->inputs[i].size);
     }
     if (run_fenced(plan, &batch) && is_reproducible) {
-        require(pd_plan_run(plan, &alone, &err), "a sample is refused alone, but not in a batch");
+        require(pd_plan_run(plan, &alone, &err));
         for (size_t i = 0; i < info->output_count; i++)
             compare(&info->outputs[i], pd_plan_output(plan, &alone, i), pd_plan_output(plan, &batch, i));
     }

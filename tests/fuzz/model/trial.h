@@ -2,23 +2,11 @@
 #ifndef PD_FUZZ_TRIAL_H
 #define PD_FUZZ_TRIAL_H
 
-#include <stdio.h>
-#include <stdlib.h>
-
 #include "engine/plan.h"
 #include "tests/fuzz/model/dice.h"
 
 /* Each step may touch only its own tensors. If `is_reproducible`, a sample must also give the same
  * answer alone as between two others, whatever the arena held. A slow plan is not run. */
 void try_plan(const pd_plan *plan, bool is_reproducible, dice *d);
-
-/* Aborts with the message. */
-static inline void require(bool holds, const char *otherwise)
-{
-    if (holds)
-        return;
-    fprintf(stderr, "finding: %s\n", otherwise);
-    abort();
-}
 
 #endif
