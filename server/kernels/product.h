@@ -8,6 +8,7 @@
 #ifndef PD_PRODUCT_H
 #define PD_PRODUCT_H
 
+#include "common/util.h"
 #include "kernels/matrix.h"
 #include "kernels/pacer.h"
 
@@ -52,6 +53,12 @@ static inline void pd_multiply(const pd_kernels *kernels, const pd_product *prod
         kernels->multiply_columns(product, operands);
     else
         pd_multiply_with_blas(kernels, product, operands);
+}
+
+/* The size of the pieces when `total` is cut into as few as `limit` allows, all about equal. */
+static inline size_t pd_even_piece(size_t total, size_t limit)
+{
+    return total <= limit ? total : pd_divide_up(total, pd_divide_up(total, limit));
 }
 
 /* Walks the starts of x's rows in order. */

@@ -5,7 +5,7 @@
 #include "engine/ops/packing.h"
 
 /* Sequences that advance together, and so share each pass over the weights. */
-enum { TEAM_SIZE = 4 * PD_TILE_ROWS };
+enum { TEAM_SIZE = 8 * PD_TILE_ROWS };
 
 typedef struct {
     const pd_kernels *kernels;
@@ -135,7 +135,9 @@ static bool run_sequences(const pd_step *step, pd_frame *frame, const pd_product
     group.products = products;
     group.sums = frame->scratch;
     while (first < end) {
-        for (group.size = 0; group.size < TEAM_SIZE && first < end; first++)
+        const size_t size = pd_even_piece(end - first, TEAM_SIZE);
+
+        for (group.size = 0; group.size < size; first++)
             if (!add_member(step, frame, &group, first))
                 return false;
         group.reset_hidden = group.sums + group.size * params->width;

@@ -52,35 +52,56 @@ PD_INLINE vec lstm_gate(units at, const pd_cell_state *state, size_t gate, vec m
     return activate(at, GATE, state->peepholes ? vec_fma(load(at, state->peepholes, gate), memory, input) : input);
 }
 
-PD_INLINE vec advance_lstm(units at, const pd_cell_state *state)
+PD_INLINE vec lstm_memory(units at, const pd_cell_state *state)
 {
     vec memory = load(at, state->memory, 0);
     vec input = lstm_gate(at, state, 0, memory);
     vec forget = at.cell->couples_gates ? 1 - input : lstm_gate(at, state, 2, memory);
 
-    memory = vec_fma(forget, memory, input * activate(at, CANDIDATE, gate_input(at, 3)));
-    store(at, state->memory, memory);
+    return vec_fma(forget, memory, input * activate(at, CANDIDATE, gate_input(at, 3)));
+}
+
+PD_INLINE vec lstm_hidden(units at, const pd_cell_state *state)
+{
+    vec memory = load(at, state->memory, 0);
+
     return lstm_gate(at, state, 1, memory) * activate(at, OUTPUT, memory);
 }
 
-PD_INLINE vec advance_gru(units at, const pd_cell_state *state)
+PD_INLINE vec gru_candidate_input(units at)
+{
+    vec reset = at.cell->resets_first ? vec_splat(1) : activate(at, GATE, gate_input(at, 1));
+
+    return vec_fma(reset, load(at, at.sums, 2), load(at, at.drive, 2));
+}
+
+PD_INLINE vec gru_hidden(units at, const pd_cell_state *state, const float *candidate_input)
 {
     vec update = activate(at, GATE, gate_input(at, 0));
-    vec reset = at.cell->resets_first ? vec_splat(1) : activate(at, GATE, gate_input(at, 1));
-    vec candidate = activate(at, CANDIDATE, vec_fma(reset, load(at, at.sums, 2), load(at, at.drive, 2)));
+    vec candidate = activate(at, CANDIDATE, load(at, candidate_input, 0));
 
     return vec_fma(1 - update, candidate, update * load(at, state->hidden, 0));
 }
 
-PD_INLINE void advance(units at, pd_cell_kind kind, const pd_cell_state *state, float *y)
+/* Moves to the next units. False at the end. */
+PD_INLINE bool next(units *at)
 {
-    for (; at.first < at.cell->units; at.first += PD_LANES) {
-        at.count = PD_MIN(at.cell->units - at.first, PD_LANES);
+    at->first += at->count;
+    at->count = PD_MIN(at->cell->units - at->first, PD_LANES);
+    return at->count > 0;
+}
 
-        vec hidden = kind == PD_CELL_LSTM  ? advance_lstm(at, state)
-                     : kind == PD_CELL_GRU ? advance_gru(at, state)
-                                           : activate_any(&at.cell->activations[0],
-                                                          vec_clamp(gate_input(at, 0), -at.cell->clip, at.cell->clip));
+/* In two passes, neither of which has an activation wait for another. */
+PD_INLINE void advance(units all, pd_cell_kind kind, const pd_cell_state *state, float *y)
+{
+    for (units at = all; kind == PD_CELL_LSTM && next(&at);)
+        store(at, state->memory, lstm_memory(at, state));
+    for (units at = all; kind == PD_CELL_GRU && next(&at);)
+        store(at, y, gru_candidate_input(at));
+    for (units at = all; next(&at);) {
+        vec hidden = kind == PD_CELL_LSTM  ? lstm_hidden(at, state)
+                     : kind == PD_CELL_GRU ? gru_hidden(at, state, y)
+                                           : activate(at, GATE, gate_input(at, 0));
 
         store(at, state->hidden, hidden);
         store(at, y, hidden);
@@ -108,8 +129,6 @@ void PD_PER_ISA(pd_advance_cell)(const pd_cell *cell, const pd_cell_state *state
 void PD_PER_ISA(pd_reset_hidden)(const pd_cell *cell, const pd_cell_state *state, const float *drive, const float *sums,
                                  float *y)
 {
-    for (units at = {cell, drive, sums, .is_usual = is_usual(cell)}; at.first < cell->units; at.first += PD_LANES) {
-        at.count = PD_MIN(cell->units - at.first, PD_LANES);
+    for (units at = {cell, drive, sums, .is_usual = is_usual(cell)}; next(&at);)
         store(at, y, activate(at, GATE, gate_input(at, 1)) * load(at, state->hidden, 0));
-    }
 }

@@ -145,12 +145,6 @@ static void multiply_row(const pd_product *product, const pd_operands *operands)
     } while (part.first_input < product->matrix.depth);
 }
 
-/* The size of the pieces when `total` is cut into as few as `limit` allows, all about equal. */
-static size_t even_piece(size_t total, size_t limit)
-{
-    return total <= limit ? total : pd_divide_up(total, pd_divide_up(total, limit));
-}
-
 /* Some rows, cut into tiles. They are of even height, since a short one cannot keep the vector units busy. */
 typedef struct {
     size_t tiles, height;
@@ -192,7 +186,7 @@ static void multiply_dense(block part)
 {
     const pd_matrix *matrix = &part.product->matrix;
     const size_t width = part.rows <= 3 ? 4 * PD_LANES : STRIP, end = odd_end(matrix, width);
-    const size_t depth = even_piece(matrix->depth, DENSE_DEPTH);
+    const size_t depth = pd_even_piece(matrix->depth, DENSE_DEPTH);
     const stack rows = stack_of(part.rows, PD_TILE_ROWS), end_rows = stack_of(part.rows, 4);
     const size_t ahead_step = width > STRIP || matrix->depth * matrix->columns <= CACHED_MATRIX
                                   ? 0
@@ -259,7 +253,7 @@ static void multiply_sparse_block(const block *part)
 
 static void multiply_sparse(block part)
 {
-    const size_t run = run_length(part.product), depth = pd_round_up(even_piece(run, SPARSE_DEPTH), PD_LANES);
+    const size_t run = run_length(part.product), depth = pd_round_up(pd_even_piece(run, SPARSE_DEPTH), PD_LANES);
 
     for (; part.first_input < part.product->matrix.depth; part.first_input += part.depth) {
         part.depth = PD_MIN(run - part.first_input % run, depth);

@@ -11,19 +11,6 @@ PD_INLINE void reduce_rows(pd_reduction kind, float *y, const float *x, size_t r
         y[r] = vec_reduce_row(kind, x, &row, vec_splat(0))[0] * scale;
 }
 
-PD_INLINE vec load_lanes(const float *from, size_t lanes)
-{
-    return lanes == PD_LANES ? vec_load(from) : vec_load_part(from, lanes);
-}
-
-PD_INLINE void store_lanes(float *to, vec value, size_t lanes)
-{
-    if (lanes == PD_LANES)
-        vec_store(to, value);
-    else
-        vec_store_part(to, value, lanes);
-}
-
 /* Where the vectors that are reduced at once lie: side by side in one box, or at the same channels of several. */
 typedef struct {
     size_t vectors, lanes, x_step, y_step;
@@ -44,12 +31,12 @@ PD_INLINE void reduce_box(pd_reduction kind, float *y, const float *x, const pd_
                 PD_UNROLL
                 for (size_t v = 0; v < at.vectors; v++)
                     partial[v] = vec_accumulate(kind, partial[v],
-                                                load_lanes(line + k * box->steps[2] + v * at.x_step, at.lanes));
+                                                vec_load_up_to(line + k * box->steps[2] + v * at.x_step, at.lanes));
             }
         }
     PD_UNROLL
     for (size_t v = 0; v < at.vectors; v++)
-        store_lanes(y + v * at.y_step, partial[v] * box->scale, at.lanes);
+        vec_store_up_to(y + v * at.y_step, partial[v] * box->scale, at.lanes);
 }
 
 /* One vector of channels in every box. */
@@ -143,12 +130,12 @@ PD_INLINE void weigh(float *y, const float *x, size_t channels, const pd_weighte
     for (; tap < end; tap++) {
         PD_UNROLL
         for (size_t v = 0; v < vectors; v++)
-            sum[v] =
-                vec_fma(load_lanes(x + tap->pixel * channels + v * PD_LANES, lanes), vec_splat(tap->weight), sum[v]);
+            sum[v] = vec_fma(vec_load_up_to(x + tap->pixel * channels + v * PD_LANES, lanes), vec_splat(tap->weight),
+                             sum[v]);
     }
     PD_UNROLL
     for (size_t v = 0; v < vectors; v++)
-        store_lanes(y + v * PD_LANES, sum[v], lanes);
+        vec_store_up_to(y + v * PD_LANES, sum[v], lanes);
 }
 
 static void resample_floats(float *y, const float *x, size_t pixels, const size_t *starts,

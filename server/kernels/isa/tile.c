@@ -23,19 +23,39 @@ PD_INLINE size_t lanes_of(shape size, int vector, size_t last_lanes)
     return vector == size.vectors - 1 ? last_lanes : PD_LANES;
 }
 
+/* Hides the sum from GCC, which would work out every address of a tile beforehand, and spill them. */
+PD_INLINE size_t next_row(size_t at, size_t stride)
+{
+    at += stride;
+    __asm__ volatile("" : "+r"(at));
+    return at;
+}
+
+/* Sets the sums to rows in memory, or adds those to them. */
+PD_INLINE void fetch(shape size, tile_sums sums, const float *from, size_t stride, size_t last_lanes, bool adds)
+{
+    size_t at = 0;
+
+    PD_UNROLL
+    for (int row = 0; row < size.rows; row++, at = next_row(at, stride)) {
+        PD_UNROLL
+        for (int v = 0; v < size.vectors; v++) {
+            vec value = vec_load_up_to(from + at + v * PD_LANES, lanes_of(size, v, last_lanes));
+
+            sums[row][v] = adds ? sums[row][v] + value : value;
+        }
+    }
+}
+
 PD_INLINE void begin(const pd_tile *tile, shape size, tile_sums sums, size_t at)
 {
-    if (tile->bias) {
-        FOR_EACH_SUM(row, v, size)
-        {
-            sums[row][v] = vec_load(tile->bias + v * PD_LANES);
-        }
+    if (!tile->bias) {
+        fetch(size, sums, tile->y + at, tile->y_stride, tile->last_lanes, false);
         return;
     }
     FOR_EACH_SUM(row, v, size)
     {
-        sums[row][v] =
-            vec_load_up_to(tile->y + at + row * tile->y_stride + v * PD_LANES, lanes_of(size, v, tile->last_lanes));
+        sums[row][v] = vec_load(tile->bias + v * PD_LANES);
     }
 }
 
@@ -109,13 +129,8 @@ PD_INLINE void finish(const pd_tile *tile, shape size, tile_sums sums, size_t at
     {
         sums[row][v] += 0;
     }
-    if (tile->residual) {
-        FOR_EACH_SUM(row, v, size)
-        {
-            sums[row][v] += vec_load_up_to(tile->residual + at + row * tile->y_stride + v * PD_LANES,
-                                           lanes_of(size, v, tile->last_lanes));
-        }
-    }
+    if (tile->residual)
+        fetch(size, sums, tile->residual + at, tile->y_stride, tile->last_lanes, true);
     if (tile->bounds.low != -INFINITY) {
         FOR_EACH_SUM(row, v, size)
         {
@@ -132,9 +147,13 @@ PD_INLINE void finish(const pd_tile *tile, shape size, tile_sums sums, size_t at
 
 PD_INLINE void store(shape size, tile_sums sums, float *y, size_t stride, size_t last_lanes)
 {
-    FOR_EACH_SUM(row, v, size)
-    {
-        vec_store_up_to(y + row * stride + v * PD_LANES, sums[row][v], lanes_of(size, v, last_lanes));
+    size_t at = 0;
+
+    PD_UNROLL
+    for (int row = 0; row < size.rows; row++, at = next_row(at, stride)) {
+        PD_UNROLL
+        for (int v = 0; v < size.vectors; v++)
+            vec_store_up_to(y + at + v * PD_LANES, sums[row][v], lanes_of(size, v, last_lanes));
     }
 }
 
