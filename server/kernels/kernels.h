@@ -71,6 +71,13 @@ typedef void pd_unary_kernel(float *y, const float *x, size_t count, float alpha
 /* A step is 1, or 0 to repeat that operand's first element. */
 typedef void pd_binary_kernel(float *y, const float *a, size_t a_step, const float *b, size_t b_step, size_t count);
 
+/* The same for several rows, which lie back to back in y. */
+typedef struct {
+    const float *at;
+    size_t step, row_step;
+} pd_binary_operand;
+typedef void pd_binary_rows_kernel(float *y, const pd_binary_operand operands[2], size_t count, size_t rows);
+
 /* y[column][row] = x[row][column]; the strides count floats from one stored row to the next. */
 typedef void pd_transpose_kernel(float *y, size_t y_stride, const float *x, size_t x_stride, size_t rows,
                                  size_t columns);
@@ -99,7 +106,8 @@ typedef struct {
     const char *name;
     size_t lanes;
     pd_unary_kernel *const *unary;   /* by pd_unary */
-    pd_binary_kernel *const *binary; /* by pd_binary */
+    pd_binary_kernel *const *binary; /* by pd_binary, as is the next */
+    pd_binary_rows_kernel *const *binary_rows;
     pd_transpose_kernel *transpose;
     const struct pd_reduce_kernels *reduce;       /* see reduce.h */
     const struct pd_normalize_kernels *normalize; /* see normalize.h */

@@ -117,3 +117,15 @@ def test_a_cast_to_half_rounds(engine):
     g = Graph()
     model = g.model(g.Cast(g.Cast(g.input([9]), to=10), to=1))
     assert (engine.run(model, [floats(9)])[0] == floats(9).astype(np.float16)).all()
+
+
+@pytest.mark.parametrize("isa", ISAS[1:])
+@pytest.mark.parametrize("width", [1, 3, 16, 51, 513])
+def test_short_lines_are_broadcast_many_at_once(engine, isa, width):
+    """Along an axis and along the samples, with more lines than one visit takes."""
+    g = Graph()
+    x, row, column = g.input(["N", 700, width]), g.input(["N", 1, width]), g.input(["N", 700, 1])
+    outputs = [g.Tanh(g.Sub(x, row)), g.Mul(column, x), g.Add(row, column), g.Relu(g.Div(row, floats(width)))]
+    check(engine, g.model(*outputs), floats(2, 700, width), floats(2, 1, width), floats(2, 700, 1), isa=isa)
+    g = Graph()
+    check(engine, g.model(g.Tanh(g.Sub(floats(width), g.input(["N", width])))), floats(700, width), isa=isa)

@@ -174,6 +174,27 @@ START_TEST(binary_functions_take_a_vector_or_a_scalar_on_either_side)
 }
 END_TEST
 
+START_TEST(binary_functions_take_rows_that_lie_anywhere)
+{
+    enum { ROWS = 5, WIDTH = 19, APART = 23 };
+    uint64_t seed = 5;
+    float *a = random_floats(&seed, ROWS * APART), *b = random_floats(&seed, WIDTH), y[ROWS * WIDTH];
+
+    for (pd_binary kind = 0; kind < PD_BINARY_COUNT; kind++)
+        for (size_t steps = 0; steps < 4; steps++) {
+            table(_i)->binary_rows[kind](y, (pd_binary_operand[]){{a, steps % 2, APART}, {b, steps / 2, 0}}, WIDTH,
+                                         ROWS);
+            for (size_t i = 0; i < PD_COUNT(y); i++) {
+                const float left = a[i / WIDTH * APART + i % WIDTH * (steps % 2)], right = b[i % WIDTH * (steps / 2)];
+
+                expect(is_close(y[i], binary_reference(kind, left, right), 0), "function %d is wrong at %zu", kind, i);
+            }
+        }
+    free(a);
+    free(b);
+}
+END_TEST
+
 START_TEST(transposes_every_size)
 {
     uint64_t seed = 4;
@@ -197,5 +218,6 @@ void add_tests(TCase *tests)
     add_for_each_table(tests, saturating_functions_reach_their_limits_exactly);
     add_for_each_table(tests, an_element_gives_the_same_bits_at_any_position);
     add_for_each_table(tests, binary_functions_take_a_vector_or_a_scalar_on_either_side);
+    add_for_each_table(tests, binary_functions_take_rows_that_lie_anywhere);
     add_for_each_table(tests, transposes_every_size);
 }

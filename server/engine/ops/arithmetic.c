@@ -9,7 +9,8 @@ enum { BLOCK = 2048, KERNEL_PS = 120, LIBM_PS = 8000 };
 typedef struct {
     pd_walk walk;
     pd_binary_kernel *kernel;
-    pd_unary_kernel *activate;
+    pd_binary_rows_kernel *rows_kernel;
+    pd_unary_kernel *activate; /* may be NULL */
     float alpha, beta;
     bool is_floored;
 } binary_params;
@@ -37,6 +38,20 @@ static bool activated_line(const pd_walk *walk, const pd_line *line, pd_error *e
         params->activate(y, y, count, params->alpha, params->beta);
     }
     return true;
+}
+
+static void kernel_lines(const pd_walk *walk, const pd_line *first, const pd_walk_axis *outer, size_t count)
+{
+    const binary_params *params = (const binary_params *)walk;
+    float *y = (float *)first->out;
+    pd_binary_operand operands[2];
+
+    for (size_t i = 0; i < PD_COUNT(operands); i++)
+        operands[i] = (pd_binary_operand){(const float *)first->in[i], first->axis->in[i] != 0,
+                                          (size_t)outer->in[i] / sizeof(float)};
+    params->rows_kernel(y, operands, first->count, count);
+    if (params->activate)
+        params->activate(y, y, count * first->count, params->alpha, params->beta);
 }
 
 /* Repeats a short constant row, such as a bias for each channel, so that one call covers many rows. */
@@ -82,7 +97,10 @@ static bool prepare_binary(pd_node *node)
         params->alpha = activation->alpha;
         params->beta = activation->beta;
     }
-    return params->walk.rank != 2 || lengthen_lines(node, node->inputs[1]->data != NULL);
+    if (params->walk.rank == 2 && !lengthen_lines(node, node->inputs[1]->data != NULL))
+        return false;
+    pd_walk_short_lines(&params->walk, kernel_lines, BLOCK);
+    return true;
 }
 
 static bool is_filled_with(const pd_value *value, float number)
@@ -133,6 +151,7 @@ static bool compile_floats(pd_node *node, pd_binary kind)
     if (!params)
         return false;
     params->kernel = node->kernels->binary[kind];
+    params->rows_kernel = node->kernels->binary_rows[kind];
     node->kernel = "vector";
     node->fusion.accepts_activation = true;
     return pd_walk_broadcast(node, &params->walk, 2, kernel_line, kind == PD_BINARY_POWER ? 20 * KERNEL_PS : KERNEL_PS);

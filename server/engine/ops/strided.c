@@ -41,10 +41,28 @@ static inline bool visit(const pd_walk *walk, pd_line *line, pd_frame *frame)
     return is_long ? visit_in_pieces(walk, *line, frame) : visit_line(walk, line, frame);
 }
 
+static void visit_many(const pd_walk *walk, pd_line line, size_t count, pd_frame *frame)
+{
+    const pd_walk_axis *outer = &walk->axes[1];
+
+    for (size_t part;; advance(&line, outer, (ptrdiff_t)part, walk->input_count)) {
+        part = PD_MIN(count, walk->lines_at_once);
+        walk->visit_lines(walk, &line, outer, part);
+        pd_worked(frame, LINE_NS + part + part * line.count * walk->ps_each / PS_PER_NS);
+        count -= part;
+        if (count == 0)
+            return;
+    }
+}
+
 static bool walk_axis(const pd_walk *walk, size_t level, pd_line line, pd_frame *frame)
 {
     const pd_walk_axis *axis = &walk->axes[level];
 
+    if (level == 1 && walk->visit_lines) {
+        visit_many(walk, line, axis->size, frame);
+        return true;
+    }
     for (size_t left = axis->size;; advance(&line, axis, 1, walk->input_count)) {
         if (!(level == 1 ? visit(walk, &line, frame) : walk_axis(walk, level - 1, line, frame)))
             return false;
@@ -64,6 +82,10 @@ static bool run_walk(const pd_step *step, pd_frame *frame)
         line.in[0] = (const uint8_t *)pd_in(step, frame, 0, sample) + walk->first_offset;
         for (size_t i = 1; i < walk->input_count; i++)
             line.in[i] = pd_in(step, frame, i, sample);
+        if (walk->rank == 1 && walk->visit_lines && frame->samples > 1) {
+            visit_many(walk, line, frame->samples, frame);
+            break;
+        }
         if (!(walk->rank == 1 ? visit(walk, &line, frame) : walk_axis(walk, walk->rank - 1, line, frame)))
             return false;
     }
@@ -110,11 +132,12 @@ static bool start_walk(pd_node *node, pd_walk *walk, axis_list *axes)
         axes->at[axes->rank++] = samples;
     }
 
-    pd_walk_axis *kept = pd_plan_memory(node, axes->rank, sizeof *kept);
+    pd_walk_axis *kept = pd_plan_memory(node, axes->rank + 1, sizeof *kept);
     if (!kept)
         return false;
     walk->axes = memcpy(kept, axes->at, axes->rank * sizeof *kept);
     walk->rank = axes->rank;
+    kept[axes->rank] = samples;
     walk->spans_samples = axes->rank == 1 && continues(kept, &samples);
 
     size_t lines = 1;
@@ -151,6 +174,16 @@ bool pd_walk_broadcast(pd_node *node, pd_walk *walk, size_t input_count, pd_line
     }
     node->flops = output->count;
     return start_walk(node, walk, &axes);
+}
+
+void pd_walk_short_lines(pd_walk *walk, pd_lines_function *visit_lines, size_t elements)
+{
+    const size_t length = walk->axes[0].size;
+
+    if (walk->spans_samples || length == 0 || length > elements / 4)
+        return;
+    walk->visit_lines = visit_lines;
+    walk->lines_at_once = elements / length;
 }
 
 pd_selection pd_select_all(const pd_shape *shape)

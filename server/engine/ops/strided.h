@@ -25,6 +25,9 @@ typedef struct {
 typedef struct pd_walk pd_walk;
 typedef bool pd_line_function(const pd_walk *walk, const pd_line *line, pd_error *err);
 
+/* Visits `count` lines, which follow one another along `outer`. */
+typedef void pd_lines_function(const pd_walk *walk, const pd_line *first, const pd_walk_axis *outer, size_t count);
+
 /* The first member of a step's params. The step's inputs 0 to input_count - 1 are walked along with its output. */
 struct pd_walk {
     pd_line_function *visit;
@@ -32,12 +35,19 @@ struct pd_walk {
     size_t first_offset; /* of input 0's first element, in bytes */
     size_t ps_each;      /* rough picoseconds for an element */
     size_t rank;
-    const pd_walk_axis *axes; /* the innermost first */
+    const pd_walk_axis *axes; /* the innermost first; after the last comes that of the samples */
     bool spans_samples;       /* one line runs through all the samples */
+
+    /* See pd_walk_short_lines. */
+    pd_lines_function *visit_lines;
+    size_t lines_at_once;
 };
 
 /* Makes the node a walk over its output, which is defined, with the inputs broadcast to it. */
 bool pd_walk_broadcast(pd_node *node, pd_walk *walk, size_t input_count, pd_line_function *visit, size_t ps_each);
+
+/* If the walk's lines are short, has it visit up to `elements` at once. */
+void pd_walk_short_lines(pd_walk *walk, pd_lines_function *visit_lines, size_t elements);
 
 /* Where the elements of an output, in order, lie in an input. Strides and `first` count elements. */
 typedef struct {

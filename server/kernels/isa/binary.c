@@ -23,27 +23,47 @@ PD_INLINE void zip(binary_function *function, float *y, const float *a, size_t a
     }
 }
 
-#define BINARY(name, expression)                                                                           \
-    PD_INLINE vec name##_of(vec a, vec b)                                                                  \
-    {                                                                                                      \
-        return expression;                                                                                 \
-    }                                                                                                      \
-    static void name(float *y, const float *a, size_t a_step, const float *b, size_t b_step, size_t count) \
-    {                                                                                                      \
-        zip(name##_of, y, a, a_step, b, b_step, count);                                                    \
-    }
+PD_INLINE void zip_each_row(binary_function *function, float *y, pd_binary_operand a, pd_binary_operand b, size_t count,
+                            size_t rows)
+{
+    for (size_t row = 0; row < rows; row++)
+        zip(function, y + row * count, a.at + row * a.row_step, a.step, b.at + row * b.row_step, b.step, count);
+}
 
-BINARY(zip_add, a + b)
-BINARY(zip_subtract, a - b)
-BINARY(zip_multiply, (a * b))
-BINARY(zip_divide, a / b)
-BINARY(zip_min, vec_select(vec_is_nan(a), a, vec_min(a, b)))
-BINARY(zip_max, vec_select(vec_is_nan(a), a, vec_max(a, b)))
-BINARY(zip_prelu, vec_select(a < 0, (a * b), a))
-BINARY(zip_power, vec_pow(a, b))
+/* Has a copy of the loops for the commonest steps, which keeps their tests out of a short row. */
+PD_INLINE void zip_rows(binary_function *function, float *y, pd_binary_operand a, pd_binary_operand b, size_t count,
+                        size_t rows)
+{
+    if (a.step && b.step)
+        zip_each_row(function, y, (pd_binary_operand){a.at, 1, a.row_step}, (pd_binary_operand){b.at, 1, b.row_step},
+                     count, rows);
+    else
+        zip_each_row(function, y, a, b, count, rows);
+}
 
-pd_binary_kernel *const PD_PER_ISA(pd_binary_kernels)[PD_BINARY_COUNT] = {
-    [PD_BINARY_ADD] = zip_add,       [PD_BINARY_SUBTRACT] = zip_subtract, [PD_BINARY_MULTIPLY] = zip_multiply,
-    [PD_BINARY_DIVIDE] = zip_divide, [PD_BINARY_MIN] = zip_min,           [PD_BINARY_MAX] = zip_max,
-    [PD_BINARY_PRELU] = zip_prelu,   [PD_BINARY_POWER] = zip_power,
-};
+/* clang-format off */
+#define FUNCTIONS(X) \
+    X(ADD, add, a + b) \
+    X(SUBTRACT, subtract, a - b) \
+    X(MULTIPLY, multiply, a * b) \
+    X(DIVIDE, divide, a / b) \
+    X(MIN, min, vec_select(vec_is_nan(a), a, vec_min(a, b))) \
+    X(MAX, max, vec_select(vec_is_nan(a), a, vec_max(a, b))) \
+    X(PRELU, prelu, vec_select(a < 0, a * b, a)) \
+    X(POWER, power, vec_pow(a, b))
+
+#define DEFINE(kind, name, expression) \
+    PD_INLINE vec name##_of(vec a, vec b) \
+    { return expression; } \
+    static void zip_##name(float *y, const float *a, size_t a_step, const float *b, size_t b_step, size_t count) \
+    { zip(name##_of, y, a, a_step, b, b_step, count); } \
+    static void zip_rows_##name(float *y, const pd_binary_operand operands[2], size_t count, size_t rows) \
+    { zip_rows(name##_of, y, operands[0], operands[1], count, rows); }
+#define ENTRY(kind, name, expression) [PD_BINARY_##kind] = zip_##name,
+#define ROWS_ENTRY(kind, name, expression) [PD_BINARY_##kind] = zip_rows_##name,
+
+FUNCTIONS(DEFINE)
+
+pd_binary_kernel *const PD_PER_ISA(pd_binary_kernels)[PD_BINARY_COUNT] = {FUNCTIONS(ENTRY)};
+pd_binary_rows_kernel *const PD_PER_ISA(pd_binary_rows_kernels)[PD_BINARY_COUNT] = {FUNCTIONS(ROWS_ENTRY)};
+/* clang-format on */

@@ -11,6 +11,7 @@ extern const pd_kernels PD_PER_ISA(pd_kernels);
 
 extern pd_unary_kernel *const PD_PER_ISA(pd_unary_kernels)[PD_UNARY_COUNT];
 extern pd_binary_kernel *const PD_PER_ISA(pd_binary_kernels)[PD_BINARY_COUNT];
+extern pd_binary_rows_kernel *const PD_PER_ISA(pd_binary_rows_kernels)[PD_BINARY_COUNT];
 pd_transpose_kernel PD_PER_ISA(pd_transpose);
 extern const pd_reduce_kernels PD_PER_ISA(pd_reduce_kernels);
 extern const pd_normalize_kernels PD_PER_ISA(pd_normalize_kernels);

@@ -8,6 +8,7 @@ const pd_kernels PD_PER_ISA(pd_kernels) = {
     .lanes = PD_LANES,
     .unary = PD_PER_ISA(pd_unary_kernels),
     .binary = PD_PER_ISA(pd_binary_kernels),
+    .binary_rows = PD_PER_ISA(pd_binary_rows_kernels),
     .transpose = PD_PER_ISA(pd_transpose),
     .reduce = &PD_PER_ISA(pd_reduce_kernels),
     .normalize = &PD_PER_ISA(pd_normalize_kernels),
