@@ -97,3 +97,15 @@ def test_bad_geometry_is_refused(engine, weights, attributes, message):
     model = g.model(g.Conv(g.input([1, 4, 5]), floats(*weights), **attributes))
     with pytest.raises(Refused, match=message):
         engine.run(model, [floats(1, 4, 5)], imported=False)
+
+
+@pytest.mark.parametrize(("groups", "transposes"), [(1, 0), (3, 0), (12, 0), (8, 2)])
+def test_group_norm_as_pytorch_exports_it_stays_channels_last(engine, groups, transposes):
+    """Unless its groups cut through a channel."""
+    g = Graph()
+    x = g.Conv(g.Transpose(g.input(["N", 6, 7, 10]), perm=[0, 3, 1, 2]), floats(12, 10, 3, 2))
+    y = g.InstanceNormalization(g.Reshape(x, [0, groups, -1]), floats(groups), floats(groups, seed=1))
+    y = g.Relu(g.Add(g.Mul(g.Reshape(y, g.Shape(x)), floats(12, 1, 1)), floats(12, 1, 1, seed=2)))
+    plan = check(engine, g.model(g.Transpose(y, perm=[0, 2, 3, 1])), floats(2, 6, 7, 10))
+    assert sum(step.kernel == "transpose" for step in plan.steps) == transposes
+    assert plan.splits_rows

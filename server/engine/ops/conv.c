@@ -158,22 +158,20 @@ static pd_value *drop_idle_taps(pd_node *node, pd_conv *conv, pd_value *weights)
 
 static pd_value *pad_input(pd_node *node, pd_conv *conv, pd_value *x)
 {
-    const int64_t rank = conv->rank + 2, first_axis = conv->reads_channels_first ? 2 : 1;
-    int64_t pads[2 * (PD_WINDOW_RANK + 2)] = {0};
-    bool is_padded = false;
+    const int64_t first_axis = conv->reads_channels_first ? 2 : 1;
+    pd_padding padding = {0};
 
     for (int64_t i = 0; i < conv->rank; i++) {
         pd_window_axis *axis = spatial_axis(conv, i);
         const int64_t after =
             PD_MAX((axis->output - 1) * axis->stride + reach(axis) - axis->pad_before - axis->input, 0);
 
-        pads[first_axis + i] = axis->pad_before;
-        pads[rank + first_axis + i] = after;
-        is_padded |= axis->pad_before + after > 0;
+        padding.before[first_axis + i] = axis->pad_before;
+        padding.after[first_axis + i] = after;
         axis->input += axis->pad_before + after;
         axis->pad_before = 0;
     }
-    return is_padded ? PD_EMIT(node, "Pad", x, pd_constant_ints(node, pads, 2 * rank)) : x;
+    return pd_pad_with_zeros(node, x, &padding);
 }
 
 static pd_value *emit_internal(pd_node *origin, const char *op, const pd_conv *conv, pd_value *x, pd_value *weights)

@@ -197,9 +197,8 @@ static pd_value *group_mean(pd_node *node, pd_value *x, int64_t groups)
     return pd_reshape(node, pd_expand(node, mean, &grouped), &x->shape);
 }
 
-/* Between convolutions, this spares two transposes. */
-static pd_value *normalize_channels_last(pd_node *node, pd_value *image, int64_t groups, pd_value *scale,
-                                         pd_value *bias)
+/* Standardises each group of an image's channels, which come last, and scales each channel. */
+static pd_value *scale_groups(pd_node *node, pd_value *image, int64_t groups, pd_value *scale)
 {
     const pd_shape *shape = &image->shape;
     int64_t channels = shape->dims[shape->rank - 1], pixels = (int64_t)pd_shape_span(shape, 1, shape->rank - 1);
@@ -208,22 +207,36 @@ static pd_value *normalize_channels_last(pd_node *node, pd_value *image, int64_t
     pd_value *squares = group_mean(node, pd_reduce(node, "ReduceSumSquare", deviations, 2U), groups);
     pd_value *variance = PD_EMIT(node, "Div", squares, pd_constant_float(node, (float)pixels));
     pd_value *factor = PD_EMIT(node, "Div", scale, deviation(node, variance));
-    pd_value *y = PD_EMIT(node, "Add", PD_EMIT(node, "Mul", deviations, factor), bias);
 
-    return pd_channels_first(node, pd_reshape(node, y, shape));
+    return pd_reshape(node, PD_EMIT(node, "Mul", deviations, factor), shape);
+}
+
+/* Between convolutions, this spares two transposes. */
+static pd_value *normalize_channels_last(pd_node *node, pd_value *image, int64_t groups, pd_value *scale,
+                                         pd_value *bias)
+{
+    pd_value *y = groups == 1 ? PD_EMIT(node, "Mul", standardize(node, image, 1, true, NULL, NULL), scale)
+                              : scale_groups(node, image, groups, scale);
+
+    return pd_channels_first(node, PD_EMIT(node, "Add", y, bias));
+}
+
+static bool is_channels_last_inside(const pd_value *x)
+{
+    int64_t perm[PD_MAX_RANK];
+
+    return pd_untransposed(x, perm) && (size_t)perm[1] == x->shape.rank - 1;
 }
 
 /* `scale` and `bias` are [C]. */
-static pd_value *normalize_groups(pd_node *node, int64_t groups, pd_value *scale, pd_value *bias)
+static pd_value *normalize_groups(pd_node *node, pd_value *x, int64_t groups, pd_value *scale, pd_value *bias)
 {
-    pd_value *x = node->inputs[0];
-    size_t rank = x->shape.rank;
-    int64_t perm[PD_MAX_RANK], batch = x->shape.dims[0];
-    pd_shape channels = pd_column_shape(x->shape.dims[1], rank - 1);
+    int64_t batch = x->shape.dims[0];
+    pd_shape channels = pd_column_shape(x->shape.dims[1], x->shape.rank - 1);
 
     if (!x->count)
         return x;
-    if (pd_untransposed(x, perm) && (size_t)perm[1] == rank - 1) {
+    if (is_channels_last_inside(x)) {
         pd_value *image = pd_channels_last(node, x);
 
         return image ? normalize_channels_last(node, image, groups, scale, bias) : NULL;
@@ -236,13 +249,44 @@ static pd_value *normalize_groups(pd_node *node, int64_t groups, pd_value *scale
     return PD_EMIT(node, "Add", y, pd_reshape(node, bias, &channels));
 }
 
+/* Repeats a factor that has an element for each group, so that it has one for each channel. */
+static pd_value *spread_over_channels(pd_node *node, pd_value *factor, int64_t channels)
+{
+    const int64_t groups = factor->shape.dims[0];
+
+    factor = pd_expand(node, pd_reshape(node, factor, &PD_SHAPE(groups, 1)), &PD_SHAPE(groups, channels / groups));
+    return pd_reshape(node, factor, &PD_SHAPE(channels));
+}
+
+/* PyTorch exports GroupNorm as the instances of a convolution's image, reshaped to [N, groups, -1]. Gives that image,
+ * or else x. */
+static pd_value *ungrouped(pd_value *x)
+{
+    const pd_node *view = pd_producer(x, "View");
+    pd_value *image = view ? view->inputs[0] : x;
+
+    return view && is_channels_last_inside(image) && image->shape.dims[0] == x->shape.dims[0] &&
+                   image->shape.dims[1] % x->shape.dims[1] == 0
+               ? image
+               : x;
+}
+
 static bool compile_instance(pd_node *node)
 {
-    const pd_shape *x = &node->inputs[0]->shape;
-
     pd_carry_axis(node, 0, 0, 0, 0);
-    return pd_require_rank(node, 0, 2, PD_MAX_RANK) && per_channel(node, 1) && per_channel(node, 2) &&
-           pd_set_output(node, 0, normalize_groups(node, x->dims[1], node->inputs[1], node->inputs[2]));
+    if (!pd_require_rank(node, 0, 2, PD_MAX_RANK) || !per_channel(node, 1) || !per_channel(node, 2))
+        return false;
+
+    const pd_shape *shape = &node->inputs[0]->shape;
+    pd_value *x = ungrouped(node->inputs[0]);
+
+    if (!x->count)
+        return pd_set_output(node, 0, x);
+
+    pd_value *scale = spread_over_channels(node, node->inputs[1], x->shape.dims[1]);
+    pd_value *bias = spread_over_channels(node, node->inputs[2], x->shape.dims[1]);
+
+    return pd_set_output(node, 0, pd_reshape(node, normalize_groups(node, x, shape->dims[1], scale, bias), shape));
 }
 
 /* Before opset 21, the scale and the bias have an element for each group. */
@@ -252,10 +296,7 @@ static pd_value *group_factor(pd_node *node, size_t input, int64_t groups, int64
 
     if (!pd_require_shape(node, input, &PD_SHAPE(node->opset < 21 ? groups : channels)))
         return NULL;
-    if (node->opset >= 21)
-        return factor;
-    factor = pd_expand(node, pd_reshape(node, factor, &PD_SHAPE(groups, 1)), &PD_SHAPE(groups, channels / groups));
-    return pd_reshape(node, factor, &PD_SHAPE(channels));
+    return node->opset < 21 ? spread_over_channels(node, factor, channels) : factor;
 }
 
 static bool compile_group(pd_node *node)
@@ -272,7 +313,7 @@ static bool compile_group(pd_node *node)
     pd_value *scale = group_factor(node, 1, groups, channels), *bias = group_factor(node, 2, groups, channels);
 
     pd_carry_axis(node, 0, 0, 0, 0);
-    return pd_set_output(node, 0, normalize_groups(node, groups, scale, bias));
+    return pd_set_output(node, 0, normalize_groups(node, node->inputs[0], groups, scale, bias));
 }
 
 static bool compile_lp(pd_node *node)

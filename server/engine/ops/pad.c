@@ -135,6 +135,28 @@ pd_value *pd_unpadded(pd_node *node, pd_value *x, unsigned fixed_axes, pd_paddin
     return source ? pd_transpose(node, pad->inputs[0], perm) : pad->inputs[0];
 }
 
+static pd_value *emit_step(pd_node *node, pd_value *x, const pd_padding *padding, pd_value *value)
+{
+    const size_t rank = x->shape.rank;
+
+    return PD_EMIT_WITH(node, "PadWith",
+                        PD_ATTRIBUTES(PD_INTS("before", padding->before, rank), PD_INTS("after", padding->after, rank)),
+                        x, value);
+}
+
+pd_value *pd_pad_with_zeros(pd_node *node, pd_value *x, const pd_padding *padding)
+{
+    if (!x || !padded_axes(padding))
+        return x;
+
+    pd_value *zero = pd_constant_of(node, x->dtype, 0);
+    pd_shape shape = x->shape;
+
+    for (size_t axis = 0; axis < shape.rank; axis++)
+        shape.dims[axis] += padding->before[axis] + padding->after[axis];
+    return x->count ? emit_step(node, x, padding, zero) : pd_expand(node, zero, &shape);
+}
+
 /* Lets a transpose pass. */
 static pd_value *pad_with(pd_node *node, pd_value *x, const pd_padding *padding, pd_value *value)
 {
@@ -144,9 +166,7 @@ static pd_value *pad_with(pd_node *node, pd_value *x, const pd_padding *padding,
     pd_padding moved = {0};
 
     if (!source)
-        return PD_EMIT_WITH(
-            node, "PadWith",
-            PD_ATTRIBUTES(PD_INTS("before", padding->before, rank), PD_INTS("after", padding->after, rank)), x, value);
+        return emit_step(node, x, padding, value);
     for (size_t axis = 0; axis < rank; axis++) {
         moved.before[perm[axis]] = padding->before[axis];
         moved.after[perm[axis]] = padding->after[axis];

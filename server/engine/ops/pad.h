@@ -1,4 +1,4 @@
-/* Lets an operator that pads by itself absorb a Pad before it. */
+/* Padding, for the operators that do their own. */
 #ifndef PD_PAD_H
 #define PD_PAD_H
 
@@ -11,5 +11,8 @@ typedef struct {
 /* If x is another value with zeros around it, on none of the axes in `fixed_axes`,
  * gives that value and how many zeros each axis has. Else x, with no padding. */
 pd_value *pd_unpadded(pd_node *node, pd_value *x, unsigned fixed_axes, pd_padding *padding);
+
+/* Unlike a Pad, it lets no transpose pass. No padding is negative. */
+pd_value *pd_pad_with_zeros(pd_node *node, pd_value *x, const pd_padding *padding);
 
 #endif
