@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import random
 import zipfile
 
@@ -107,6 +108,10 @@ UNSOUND = {
     "sparsemax wrongly": archive(
         json.dumps(SEQUENTIAL).replace('"trainable"', '"activation": "sparsemax", "trainable"')
     ),
+    "never written": legacy(add_kernel=lambda group: group.create_dataset("kernel", KERNEL.shape, "f4")),
+    "other than gzip": legacy(
+        add_kernel=lambda group: group.create_dataset("kernel", data=np.ones((2, 99)), compression="lzf")
+    ),
     "Theano": legacy(add_kernel=lambda group: group.update(kernel=np.ones((2, 2, 3))), backend="theano"),
     "architecture": hdf5(lambda file: file.update(renamed("layers/dense"))),
 }
@@ -136,6 +141,25 @@ def test_weights_never_come_from_another_file(importer, tmp_path, way):
     }[way]
 
     assert ("not in the file" if way == "link" else "another file") in importer.refusal(legacy(add_kernel=add_kernel))
+
+
+@pytest.mark.parametrize("name", [b"away", b"away/x"])
+def test_a_name_that_leads_to_another_file_is_not_followed(importer, tmp_path, name):
+    """The other file is a pipe, which would keep the importer waiting."""
+    os.mkfifo(tmp_path / "pipe")
+    stand_in = b"z" * len(name)
+    links = {"kernel": KERNEL, "away": h5py.ExternalLink(tmp_path / "pipe", "/"), stand_in: BIAS}
+
+    assert "damaged" in importer.refusal(legacy(add_kernel=lambda group: group.update(links)).replace(stand_in, name))
+
+
+@pytest.mark.parametrize("dtype", ["<f2", ">f2"])
+def test_every_float16_is_read_exactly(importer, dtype):
+    halves = np.arange(2**16, dtype="u2").view("f2").reshape(2, -1)
+    weights = {"layers/dense/vars/0": halves.astype(dtype), "layers/dense/vars/1": np.ones(2**15)}
+    kernel = max(importer.convert(archive(weights=weights)).graph.initializer, key=lambda tensor: len(tensor.raw_data))
+
+    np.testing.assert_array_equal(np.frombuffer(kernel.raw_data, "f4"), halves.astype("f4").ravel())
 
 
 def test_damaged_member_is_noticed(importer):

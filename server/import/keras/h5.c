@@ -3,6 +3,7 @@
 #include <hdf5.h>
 #include <stdlib.h>
 
+#include "common/convert.h"
 #include "import/graph/ops.h"
 
 #define DAMAGED "the HDF5 file is truncated or damaged; copy or save it again"
@@ -28,6 +29,22 @@ static void check(pd_job *job, bool ok)
         pd_refuse(job, DAMAGED);
 }
 
+static herr_t refuse_link(const char *parent_file, const char *parent_group, const char *child_file,
+                          const char *child_object, unsigned *flags, hid_t access, void *context)
+{
+    return -1;
+}
+
+/* HDF5 looks up even a hard link by its name, while listing too, and in a damaged file that may lead to another file.
+ */
+static hid_t stay_inside(pd_job *job)
+{
+    const hid_t access = own(job, H5Pcreate(H5P_LINK_ACCESS));
+
+    check(job, H5Pset_elink_cb(access, refuse_link, NULL) >= 0);
+    return access;
+}
+
 /* Only hard links are noted, and only noted paths are opened. A refusal must not unwind through HDF5. */
 static herr_t note_path(hid_t root, const char *path, const H5L_info_t *link, void *stream)
 {
@@ -41,7 +58,8 @@ static void list_paths(pd_hdf5 *file)
     FILE *stream = open_memstream(&paths, &size);
 
     check(file->job, stream);
-    const bool is_listed = H5Lvisit(file->id, H5_INDEX_NAME, H5_ITER_NATIVE, note_path, stream) >= 0;
+    const bool is_listed =
+        H5Lvisit_by_name(file->id, ".", H5_INDEX_NAME, H5_ITER_NATIVE, note_path, stream, file->link_access) >= 0;
     const bool is_closed = fclose(stream) == 0;
     pd_defer(file->job, free, paths);
     check(file->job, is_listed && is_closed);
@@ -97,24 +115,14 @@ pd_hdf5 *pd_hdf5_open(pd_job *job, pd_bytes image)
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
     H5PLset_loading_state(0);
 
-    pd_hdf5 *file = PD_NEW(job, pd_hdf5, .job = job, .id = open_image(job, image));
+    pd_hdf5 *file = PD_NEW(job, pd_hdf5, .job = job, .id = open_image(job, image), .link_access = stay_inside(job));
     list_paths(file);
     return file;
 }
 
-static herr_t refuse_link(const char *parent_file, const char *parent_group, const char *child_file,
-                          const char *child_object, unsigned *flags, hid_t access, void *context)
-{
-    return -1;
-}
-
-/* A damaged file can list one name twice, the second time as a link to another file. */
 static hid_t open_object(pd_hdf5 *file, const char *path)
 {
-    const hid_t access = own(file->job, H5Pcreate(H5P_LINK_ACCESS));
-
-    check(file->job, H5Pset_elink_cb(access, refuse_link, NULL) >= 0);
-    return own(file->job, H5Oopen(file->id, path, access));
+    return own(file->job, H5Oopen(file->id, path, file->link_access));
 }
 
 static pd_texts read_texts(pd_job *job, hid_t attribute, hid_t type, size_t count)
@@ -139,8 +147,10 @@ static pd_texts read_attribute(pd_hdf5 *file, const char *path, const char *attr
 {
     pd_job *job = file->job;
     const hid_t object = pd_map_get(&file->known, path) ? open_object(file, path) : H5I_INVALID_HID;
+    const htri_t exists = object < 0 ? false : H5Aexists(object, attribute);
 
-    if (object < 0 || H5Aexists(object, attribute) <= 0)
+    check(job, exists >= 0);
+    if (!exists)
         return (pd_texts){0};
 
     const hid_t id = own(job, H5Aopen(object, attribute, H5P_DEFAULT)), type = own(job, H5Aget_type(id));
@@ -175,14 +185,33 @@ static pd_shape read_shape(pd_job *job, hid_t dataset)
     return shape;
 }
 
-/* HDF5 has no bfloat16, so Keras stores it as opaque pairs of bytes: the upper halves of floats. */
-static void read_bfloat16(pd_job *job, hid_t dataset, hid_t type, float *data, size_t count)
+static bool is_float16(hid_t type)
 {
-    uint16_t *halves = pd_alloc(job, count, sizeof *halves);
+    enum { EXPONENT_BIAS = 15 };
 
-    check(job, H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, halves) >= 0);
+    return H5Tget_class(type) == H5T_FLOAT && H5Tget_ebias(type) == EXPONENT_BIAS &&
+           H5Tget_order(type) == H5Tget_order(H5T_NATIVE_UINT16);
+}
+
+/* HDF5 has no bfloat16, so Keras stores it as opaque pairs of bytes: the upper halves of floats. HDF5 would convert
+ * float16 a bit at a time. */
+static bool read_floats(pd_job *job, hid_t dataset, float *data, size_t count)
+{
+    const hid_t type = own(job, H5Dget_type(dataset));
+    const bool is_bfloat16 = H5Tget_class(type) == H5T_OPAQUE && H5Aexists(dataset, "dtype") > 0;
+
+    if (H5Tget_size(type) != sizeof(uint16_t) || !(is_bfloat16 || is_float16(type)))
+        return H5Dread(dataset, H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL, H5P_DEFAULT, data) >= 0;
+
+    uint16_t *halves = pd_alloc(job, count, sizeof *halves);
+    if (H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, halves) < 0)
+        return false;
     for (size_t i = 0; i < count; i++)
-        memcpy(&data[i], &(uint32_t){(uint32_t)halves[i] << 16}, sizeof *data);
+        if (is_bfloat16)
+            memcpy(&data[i], &(uint32_t){(uint32_t)halves[i] << 16}, sizeof *data);
+        else
+            data[i] = pd_half_to_float(halves[i]);
+    return true;
 }
 
 pd_value *pd_hdf5_array(pd_hdf5 *file, const char *path, pd_builder *builder)
@@ -196,14 +225,15 @@ pd_value *pd_hdf5_array(pd_hdf5 *file, const char *path, pd_builder *builder)
     if (H5Pget_layout(layout) == H5D_VIRTUAL || H5Pget_external_count(layout) != 0)
         pd_refuse(job, "its weights \"%s\" are kept in another file, which is not allowed", path);
 
-    const hid_t type = own(job, H5Dget_type(dataset));
     const pd_shape shape = read_shape(job, dataset);
     const size_t count = (size_t)pd_product(job, shape, 0, shape.rank);
     float *data = pd_alloc(job, count, sizeof *data);
-    if (H5Tget_class(type) == H5T_OPAQUE && H5Tget_size(type) == sizeof(uint16_t) && H5Aexists(dataset, "dtype") > 0)
-        read_bfloat16(job, dataset, type, data, count);
-    else if (H5Dread(dataset, H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL, H5P_DEFAULT, data) < 0)
-        pd_refuse(job, "its weights \"%s\" cannot be read as numbers; the file is damaged", path);
+    if (H5Dget_storage_size(dataset) == 0) /* HDF5 would give zeros */
+        pd_refuse(job, "its weights \"%s\" were never written; save the model again", path);
+    if (!read_floats(job, dataset, data, count))
+        pd_refuse(job, "its weights \"%s\" cannot be read as numbers; %s", path,
+                  H5Pall_filters_avail(layout) == 0 ? "they are compressed in a way other than gzip or szip"
+                                                    : "the file is damaged");
     pd_release_since(job, mark);
     return pd_constant(builder, PD_FLOAT32, shape, data);
 }

@@ -12,9 +12,9 @@ typedef struct {
 
 typedef struct {
     pd_job *job;
-    int64_t id;
-    pd_texts paths; /* of its groups and arrays, without a leading slash */
-    pd_map known;   /* the same, to look up */
+    int64_t id, link_access; /* HDF5's hid_t */
+    pd_texts paths;          /* of its groups and arrays, without a leading slash */
+    pd_map known;            /* the same, to look up */
 } pd_hdf5;
 
 /* The job closes it. */
