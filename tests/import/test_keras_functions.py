@@ -53,7 +53,8 @@ def keras_elementwise(ops, x, y, n):
 
 def keras_activations(ops, x, y, n):
     names = "relu relu6 sigmoid softplus silu leaky_relu hard_sigmoid elu selu gelu softmax log_softmax hard_swish"
-    return [getattr(ops, name)(x) for name in names.split()], ops.softmax(x, 1), ops.threshold(x, 0.2, -1.0)
+    others = [ops.softmax(x, 1), ops.softmax(x, None), ops.log_softmax(x, None), ops.threshold(x, 0.2, -1.0)]
+    return [getattr(ops, name)(x) for name in names.split()], others
 
 
 def keras_reductions(ops, x, y, n):

@@ -14,6 +14,18 @@ pd_item *pd_option(pd_call *call, const char *keys)
     return keyword;
 }
 
+bool pd_is_on(pd_call *call, const char *keys)
+{
+    return pd_as_flag(pd_option(call, keys), false);
+}
+
+pd_axes pd_axes_or_last(pd_call *call, const pd_value *x)
+{
+    const bool is_flattened = call->layer->is_function; /* keras.ops always records the axis, and None means all */
+
+    return pd_as_axes(pd_option(call, "axis"), x, is_flattened ? PD_AXES(0, x->shape.rank) : PD_AXIS(pd_axis(x, -1)));
+}
+
 pd_item *pd_argument(pd_call *call, size_t position, const char *keys)
 {
     pd_item *argument = pd_at(&call->arguments, position);

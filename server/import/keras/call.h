@@ -34,6 +34,12 @@ pd_value *pd_activate(const pd_call *call, const pd_layer *layer, const char *ke
 /* A keyword argument, or else an entry of the configuration. */
 pd_item *pd_option(pd_call *call, const char *keys);
 
+/* An option that is off unless it is given. */
+bool pd_is_on(pd_call *call, const char *keys);
+
+/* The axes of x that the option "axis" names. */
+pd_axes pd_axes_or_last(pd_call *call, const pd_value *x);
+
 /* An argument that may also be given by position. */
 pd_item *pd_argument(pd_call *call, size_t position, const char *keys);
 

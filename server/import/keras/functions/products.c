@@ -8,7 +8,7 @@ static pd_value *second(pd_call *call)
 
 static pd_value *transposed_if(pd_call *call, const char *keys, pd_value *x)
 {
-    return pd_as_flag(pd_option(call, keys), false) ? pd_move_axis(x, -1, -2) : x;
+    return pd_is_on(call, keys) ? pd_move_axis(x, -1, -2) : x;
 }
 
 static pd_value *matmul(pd_call *call)

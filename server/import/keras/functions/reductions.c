@@ -19,7 +19,7 @@ static int64_t axis_of(pd_call *call)
 
 static bool keeps_dims(pd_call *call)
 {
-    return pd_as_flag(pd_option(call, "keepdims|keep_dims"), false);
+    return pd_is_on(call, "keepdims|keep_dims");
 }
 
 static pd_value *reduce_as_asked(pd_call *call, const char *op, pd_value *x)
@@ -115,8 +115,8 @@ static pd_value *cumulative_sum(pd_call *call)
     pd_value *x = pd_input_as_is(call),
              *sums = pd_cumsum(pd_cast(x, pd_as_dtype(pd_option(call, "dtype"), x->dtype)), axis_of(call));
 
-    pd_set_int(sums, "exclusive", pd_as_flag(pd_option(call, "exclusive"), false));
-    return pd_set_int(sums, "reverse", pd_as_flag(pd_option(call, "reverse"), false));
+    pd_set_int(sums, "exclusive", pd_is_on(call, "exclusive"));
+    return pd_set_int(sums, "reverse", pd_is_on(call, "reverse"));
 }
 
 /* The result is always sorted and stable, which any setting of those allows. */

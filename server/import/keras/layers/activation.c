@@ -10,11 +10,6 @@ static double parameter(pd_call *call, const char *keys, double otherwise)
     return pd_as_number(pd_option(call, keys), otherwise);
 }
 
-static pd_axes axes_of(pd_call *call, const pd_value *x)
-{
-    return pd_as_axes(pd_option(call, "axis"), x, PD_AXIS(pd_axis(x, -1)));
-}
-
 static pd_value *clip(pd_value *x, double low, double high)
 {
     return pd_clip(x, pd_literal(x, low), pd_literal(x, high));
@@ -155,12 +150,17 @@ static pd_value *softmax(pd_call *call)
 {
     pd_value *x = pd_input(call);
 
-    return pd_softmax(x, axes_of(call, x));
+    return pd_softmax(x, pd_axes_or_last(call, x));
 }
 
 static pd_value *log_softmax(pd_call *call)
 {
-    return pd_set_int(plain(call), "axis", pd_as_int(pd_option(call, "axis"), -1));
+    pd_value *x = pd_input(call);
+    const pd_axes axes = pd_axes_or_last(call, x);
+
+    if (__builtin_popcount(axes) != 1)
+        return pd_sub(x, pd_reduce("ReduceLogSumExp", x, axes, true));
+    return pd_set_int(plain(call), "axis", __builtin_ctz(axes));
 }
 
 /* Lowers all by the one amount that leaves positive parts summing to 1: the largest of (top k's sum - 1) / k. */
@@ -252,7 +252,7 @@ static pd_value *convert_softmax(pd_call *call)
 
     if (mask && mask->dtype != PD_BOOL)
         mask = exceeds(mask, 0.5);
-    return pd_softmax_layer(call->keras, x, axes_of(call, x), mask ? mask : x->mask);
+    return pd_softmax_layer(call->keras, x, pd_axes_or_last(call, x), mask ? mask : x->mask);
 }
 
 const pd_layer_type pd_activation_layers[] = {

@@ -2,11 +2,6 @@
 
 #include "import/keras/layers/activation.h"
 
-static bool option(pd_call *call, const char *key)
-{
-    return pd_as_flag(pd_option(call, key), false);
-}
-
 static bool drops_out(pd_call *call)
 {
     const bool drops = pd_as_number(pd_option(call, "dropout"), 0) > 0;
@@ -24,7 +19,7 @@ static pd_value *lags(const pd_value *query, const pd_value *key)
 
 static pd_value *causal_mask(pd_call *call, const pd_value *query, const pd_value *key)
 {
-    const bool is_causal = option(call, "use_causal_mask") || option(call, "causal|is_causal");
+    const bool is_causal = pd_is_on(call, "use_causal_mask") || pd_is_on(call, "causal|is_causal");
 
     return is_causal ? pd_compare("GreaterOrEqual", lags(query, key), pd_scalar(call->builder, PD_INT64, 0)) : NULL;
 }
@@ -70,7 +65,7 @@ static pd_value *convert_attention(pd_call *call)
     pd_value *weights = pd_masked_softmax(scores, PD_AXIS(pd_axis(scores, -1)), allowed);
     if (allowed && call->keras->version >= PD_ATTENTION_ZEROES_MASKED)
         weights = pd_where(allowed, weights, pd_literal(weights, 0));
-    if (option(call, "return_attention_scores"))
+    if (pd_is_on(call, "return_attention_scores"))
         pd_push_value(call->job, &call->further_outputs, weights);
 
     pd_value *y = pd_matmul(weights, inputs.at[1]);
@@ -179,7 +174,7 @@ static pd_value *weigh_keys(pd_call *call, const heads *h, pd_value *query, pd_v
     while (mask && mask->shape.rank < shape.rank)
         mask = pd_unsqueeze(mask, -2 * (int64_t)h->attended_count - 1);
     /* Keras's fused path and its Softmax layer differ where a query may see nothing. */
-    const bool is_fused = !drops_out(call) && !option(call, "return_attention_scores") && query->shape.rank == 4;
+    const bool is_fused = !drops_out(call) && !pd_is_on(call, "return_attention_scores") && query->shape.rank == 4;
     const pd_axes keys = PD_AXES(end, shape.rank);
     return is_fused ? pd_masked_softmax(scores, keys, mask) : pd_softmax_layer(call->keras, scores, keys, mask);
 }
@@ -206,7 +201,7 @@ static pd_value *convert_heads(pd_call *call)
     y = pd_transpose(y, inverse(h.order));
     if (pd_part_at(call->layer, "gate_dense"))
         y = pd_mul(y, pd_unary("Sigmoid", project(call, "gate_dense", h.query, 1)));
-    if (option(call, "return_attention_scores"))
+    if (pd_is_on(call, "return_attention_scores"))
         pd_push_value(call->job, &call->further_outputs, weights);
 
     y = pd_masked(project(call, "output_dense", y, 2), h.query->mask);

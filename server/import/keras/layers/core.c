@@ -38,7 +38,7 @@ static pd_value *convert_embedding(pd_call *call)
     pd_value *indices = pd_input_as_is(call);
     pd_value *rows = pd_gather(pd_variable_of(call->layer, "embeddings", 2), 0, indices);
 
-    if (!pd_as_flag(pd_option(call, "mask_zero"), false))
+    if (!pd_is_on(call, "mask_zero"))
         return rows;
     return pd_masked(rows, pd_unary("Not", pd_compare("Equal", indices, pd_literal(indices, 0))));
 }

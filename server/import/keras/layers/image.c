@@ -9,7 +9,7 @@ static pd_value *interpolate(pd_call *call, pd_value *x, pd_shape shape, pd_valu
                              const char *method)
 {
     pd_value *y = pd_emit("Resize", PD_FLOAT32, shape, PD_VALUES(x, NULL, scales, sizes));
-    const bool antialiases = pd_as_flag(pd_option(call, "antialias"), false);
+    const bool antialiases = pd_is_on(call, "antialias");
 
     if (!pd_is_among(method, "nearest|bilinear|bicubic"))
         pd_refuse_option(call, "interpolation", method);
@@ -106,9 +106,9 @@ static pd_value *resize_as_asked(pd_call *call, pd_shape size)
 
     if (!pd_same(fill_mode, "constant"))
         pd_refuse_option(call, "fill_mode", fill_mode);
-    if (pd_as_flag(pd_option(call, "crop_to_aspect_ratio"), false))
+    if (pd_is_on(call, "crop_to_aspect_ratio"))
         x = crop_to_proportions(x, size);
-    else if (pd_as_flag(pd_option(call, "pad_to_aspect_ratio"), false))
+    else if (pd_is_on(call, "pad_to_aspect_ratio"))
         x = pad_to_proportions(x, size, fill);
     return pd_channels_back(call, resize(call, x, size, method_of(call, "bilinear")));
 }

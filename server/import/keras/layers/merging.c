@@ -128,7 +128,7 @@ static pd_value *dot_operand(pd_call *call, size_t index, int64_t summed_to)
     pd_value *x = pd_float(pd_inputs(call).at[index]);
     const size_t axis = pd_axis(x, pd_as_int(axes->kind == PD_ITEM_LIST ? pd_at(axes, index) : axes, -1));
 
-    if (pd_as_flag(pd_option(call, "normalize"), false))
+    if (pd_is_on(call, "normalize"))
         x = pd_l2_normalize(x, PD_AXIS(axis), pd_is_keras_3(call->keras) ? 1e-14 : 1e-12);
     return pd_move_axis(x, axis, summed_to);
 }

@@ -2,11 +2,6 @@
 
 #include "import/keras/call.h"
 
-static pd_axes axes_of(pd_call *call, const pd_value *x)
-{
-    return pd_as_axes(pd_option(call, "axis"), x, PD_AXIS(pd_axis(x, -1)));
-}
-
 static double epsilon_of(pd_call *call)
 {
     return pd_as_number(pd_option(call, "epsilon"), pd_same(call->type->names, "RMSNormalization") ? 1e-6 : 1e-3);
@@ -64,7 +59,7 @@ static double *elements_of(pd_call *call, const char *name, pd_shape shape, doub
 static pd_value *convert_batch(pd_call *call)
 {
     pd_value *x = pd_input(call);
-    const pd_axes axes = axes_of(call, x);
+    const pd_axes axes = pd_axes_or_last(call, x);
     const pd_shape shape = dims_along(x, axes);
     const double *mean = elements_of(call, "moving_mean", shape, 0),
                  *variance = elements_of(call, "moving_variance", shape, 1);
@@ -102,7 +97,7 @@ static pd_value *divide_by_root(pd_call *call, pd_value *x, pd_value *squares)
 static pd_value *convert_layer(pd_call *call)
 {
     pd_value *x = pd_input(call);
-    const pd_axes axes = axes_of(call, x);
+    const pd_axes axes = pd_axes_or_last(call, x);
     const size_t first = x->shape.rank - (size_t)__builtin_popcount(axes);
     pd_value *gamma = aligned(call, "gamma", x, axes);
 
@@ -125,7 +120,7 @@ static void declare_rms(pd_layer *layer)
 static pd_value *convert_rms(pd_call *call)
 {
     pd_value *x = pd_input(call);
-    const pd_axes axes = axes_of(call, x);
+    const pd_axes axes = pd_axes_or_last(call, x);
 
     return scale_and_center(call, divide_by_root(call, x, pd_reduce("ReduceMean", pd_mul(x, x), axes, true)), axes);
 }
@@ -154,7 +149,7 @@ static pd_value *convert_unit(pd_call *call)
 {
     pd_value *x = pd_input(call);
 
-    return pd_l2_normalize(x, axes_of(call, x), pd_is_keras_3(call->keras) ? 1e-24 : 1e-12);
+    return pd_l2_normalize(x, pd_axes_or_last(call, x), pd_is_keras_3(call->keras) ? 1e-24 : 1e-12);
 }
 
 static void declare_adapted(pd_layer *layer)
@@ -186,8 +181,7 @@ static pd_value *convert_adapted(pd_call *call)
     for (size_t i = 0; i < pd_shape_count(&variance->shape); i++)
         roots[i] = sqrt(roots[i]) < 1e-7 ? 1e-7 : sqrt(roots[i]);
     pd_value *deviation = pd_numbers(call->builder, PD_FLOAT32, variance->shape, roots);
-    return pd_as_flag(pd_option(call, "invert"), false) ? pd_add(pd_mul(x, deviation), mean)
-                                                        : pd_div(pd_sub(x, mean), deviation);
+    return pd_is_on(call, "invert") ? pd_add(pd_mul(x, deviation), mean) : pd_div(pd_sub(x, mean), deviation);
 }
 
 const pd_layer_type pd_normalization_layers[] = {

@@ -17,13 +17,13 @@ static pd_value *convert_global(pd_call *call)
         pd_join_shapes(call->job, pd_subshape(x->shape, 0, 2), pd_as_sizes(pd_none(), call->type->rank, 1));
     pd_value *y = pd_emit(call->type->op, PD_FLOAT32, shape, PD_VALUES(x));
 
-    return pd_as_flag(pd_option(call, "keepdims"), false) ? pd_channels_back(call, y) : pd_merge_axes(y, 1, shape.rank);
+    return pd_is_on(call, "keepdims") ? pd_channels_back(call, y) : pd_merge_axes(y, 1, shape.rank);
 }
 
 /* The one pooling layer that heeds a mask. */
 static pd_value *convert_global_average_1d(pd_call *call)
 {
-    const bool keeps_dims = pd_as_flag(pd_option(call, "keepdims"), false);
+    const bool keeps_dims = pd_is_on(call, "keepdims");
     const size_t steps = pd_is_channels_first(call) ? 2 : 1;
     pd_value *mask = pd_input_mask(call, 0);
 

@@ -7,11 +7,6 @@
 #include "import/keras/layers/cells.h"
 #include "import/keras/layers/window.h"
 
-static bool option(pd_call *call, const char *key)
-{
-    return pd_as_flag(pd_option(call, key), false);
-}
-
 /* Keras 2 lists them after the sequence. */
 pd_values pd_initial_states(pd_call *call)
 {
@@ -89,7 +84,7 @@ static pd_value *add_state_input(const pd_cell_run *run)
 
 static bool is_stateful(pd_call *call)
 {
-    if (!option(call, "stateful"))
+    if (!pd_is_on(call, "stateful"))
         return false;
     if (call->layer->has_state || pd_initial_states(call).count > 0)
         pd_refuse(call->job, "a stateful layer that is called twice, or with an initial state, is not supported");
@@ -126,8 +121,8 @@ static pd_value *run_cells(pd_cell_run run, pd_values *states, pd_value **last)
 
 static pd_value *recur(pd_call *call, pd_value *x, pd_value *mask, pd_values *states)
 {
-    const bool zeroes_masked = option(call, "zero_output_for_mask");
-    const bool starts_at_zero = pd_initial_states(call).count == 0 && !option(call, "stateful");
+    const bool zeroes_masked = pd_is_on(call, "zero_output_for_mask");
+    const bool starts_at_zero = pd_initial_states(call).count == 0 && !pd_is_on(call, "stateful");
     pd_value *lengths = mask ? pd_reduce("ReduceSum", mask, PD_AXIS(1), false) : NULL, *last = NULL;
     pd_value *y =
         run_cells((pd_cell_run){call, NULL, sequence_inwards(call, mask ? pack(x, mask) : x), lengths}, states, &last);
@@ -135,7 +130,7 @@ static pd_value *recur(pd_call *call, pd_value *x, pd_value *mask, pd_values *st
     y = sequence_outwards(call, y);
     if (mask)
         y = unpack(y, mask, zeroes_masked);
-    if (option(call, "return_sequences"))
+    if (pd_is_on(call, "return_sequences"))
         return y;
     return mask && (zeroes_masked || !starts_at_zero) ? pd_index(y, 1, -1) : last;
 }
@@ -143,7 +138,7 @@ static pd_value *recur(pd_call *call, pd_value *x, pd_value *mask, pd_values *st
 /* Between a sequence or mask of a layer that has time first and one with the batch first, either way. */
 static pd_value *swap_if_time_major(pd_call *call, pd_value *x)
 {
-    return x && option(call, "time_major") ? pd_move_axis(x, 0, 1) : x;
+    return x && pd_is_on(call, "time_major") ? pd_move_axis(x, 0, 1) : x;
 }
 
 static pd_value *convert_recurrent(pd_call *call)
@@ -157,14 +152,14 @@ static pd_value *convert_recurrent(pd_call *call)
         mask = pd_squeeze(mask, 2);
     if (mask)
         pd_expect_rank(mask, 2);
-    if (option(call, "go_backwards")) {
+    if (pd_is_on(call, "go_backwards")) {
         x = pd_flip(x, 1);
         mask = mask ? pd_flip(mask, 1) : NULL;
     }
     pd_value *y = recur(call, x, mask, &states);
-    for (size_t i = 0; option(call, "return_state") && i < states.count; i++)
+    for (size_t i = 0; pd_is_on(call, "return_state") && i < states.count; i++)
         pd_push_value(call->job, &call->further_outputs, pd_masked(states.at[i], NULL));
-    if (!option(call, "return_sequences"))
+    if (!pd_is_on(call, "return_sequences"))
         return pd_masked(y, NULL);
     return pd_masked(swap_if_time_major(call, y), pd_mask_passed_on(call));
 }
