@@ -8,11 +8,6 @@ enum { X, W, B };
 /* Up to this many planes, gathering from a channels-first input is cheaper than transposing it. */
 enum { FEW_CHANNELS = 8 };
 
-static int64_t reach(const pd_window_axis *axis)
-{
-    return (axis->kernel - 1) * axis->dilation + 1;
-}
-
 static pd_window_axis *spatial_axis(pd_conv *conv, int64_t index)
 {
     return &conv->axes[PD_WINDOW_RANK - conv->rank + index];
@@ -43,7 +38,7 @@ static bool size_transposed(pd_node *node, pd_window_axis *axis, int64_t output_
     if (axis->input > INT32_MAX || axis->kernel > INT32_MAX)
         return pd_refuse(node, "a spatial axis is longer than %d", INT32_MAX);
 
-    const int64_t full = (axis->input - 1) * axis->stride + reach(axis) + output_padding;
+    const int64_t full = (axis->input - 1) * axis->stride + pd_window_extent(axis) + output_padding;
 
     if (mode == VALID)
         axis->pad_before = axis->pad_after = 0;
@@ -164,7 +159,7 @@ static pd_value *pad_input(pd_node *node, pd_conv *conv, pd_value *x)
     for (int64_t i = 0; i < conv->rank; i++) {
         pd_window_axis *axis = spatial_axis(conv, i);
         const int64_t after =
-            PD_MAX((axis->output - 1) * axis->stride + reach(axis) - axis->pad_before - axis->input, 0);
+            PD_MAX((axis->output - 1) * axis->stride + pd_window_extent(axis) - axis->pad_before - axis->input, 0);
 
         padding.before[first_axis + i] = axis->pad_before;
         padding.after[first_axis + i] = after;

@@ -80,8 +80,3 @@ bool pd_elementwise_result(pd_node *node, pd_value *value)
     carry_inputs(node, node->input_count);
     return true;
 }
-
-pd_value *pd_constant_like(pd_node *node, const pd_value *like, int64_t scalar)
-{
-    return pd_cast(node, pd_constant(node, PD_INT64, &(pd_shape){0}, &scalar), like->dtype);
-}

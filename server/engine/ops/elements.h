@@ -26,7 +26,4 @@ bool pd_elementwise_output(pd_node *node, size_t input_count, pd_dtype dtype);
 /* For a node that lowers to other elementwise ones: carries its inputs' axes to `value`, which becomes its output. */
 bool pd_elementwise_result(pd_node *node, pd_value *value);
 
-/* A scalar constant of the same type as `like`. */
-pd_value *pd_constant_like(pd_node *node, const pd_value *like, int64_t scalar);
-
 #endif

@@ -4,6 +4,7 @@
 
 #include "engine/ops/elements.h"
 #include "engine/ops/integer.h"
+#include "engine/ops/lowering.h"
 
 enum { ELEMENT_PS = 400 };
 
@@ -100,7 +101,7 @@ static bool compile_not(pd_node *node)
 {
     pd_value *x = node->inputs[0];
 
-    return pd_elementwise_result(node, PD_EMIT(node, "Xor", x, pd_constant_like(node, x, -1)));
+    return pd_elementwise_result(node, PD_EMIT(node, "Xor", x, pd_constant_of(node, x->dtype, -1)));
 }
 
 static inline void choose_words(const pd_line *line, size_t a_step, size_t b_step)

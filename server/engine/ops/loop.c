@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "engine/fingerprint.h"
+#include "engine/ops/lowering.h"
 #include "engine/ops/subgraph.h"
 
 enum { MAX_UNROLLED_NODES = 16384 };
@@ -19,11 +20,6 @@ typedef struct {
 static pd_binding constant_ints(pd_node *node, const int64_t *ints, size_t count)
 {
     return (pd_binding){pd_constant_ints(node, ints, count)};
-}
-
-static pd_value *scalar(pd_node *node, pd_dtype dtype, int64_t value)
-{
-    return pd_cast(node, pd_constant(node, PD_INT64, &(pd_shape){0}, &value), dtype);
 }
 
 static bool set_binding(pd_node *node, size_t output, pd_binding binding, bool is_proven)
@@ -84,14 +80,14 @@ static bool unroll(pd_node *node, const loop_form *form)
         return false;
     memcpy(inputs, node->proof->inputs, (FIRST_STATE + count) * sizeof *inputs);
     if (!is_checked)
-        inputs[CONDITION].value = scalar(node, PD_BOOL, true);
+        inputs[CONDITION].value = pd_constant_of(node, PD_BOOL, true);
     for (; (int64_t)all.trips < form->most_trips; all.trips++) {
         is_proven &= !is_checked || pd_rows_are_invariant(inputs[CONDITION].rows);
         if (is_checked && is_known(inputs[CONDITION].value, false))
             break;
         if (all.trips == budget || (is_checked && !is_known(inputs[CONDITION].value, true)))
             return true;
-        inputs[TRIPS] = (pd_binding){scalar(node, PD_INT64, (int64_t)all.trips)};
+        inputs[TRIPS] = (pd_binding){pd_constant_of(node, PD_INT64, (int64_t)all.trips)};
         if (!pd_trace(node->graph, form->body, inputs, outputs))
             return false;
         memcpy(inputs + CONDITION, outputs, (1 + count) * sizeof *inputs);
@@ -215,8 +211,8 @@ static bool define_step(pd_node *node, const loop_form *form)
     if (!outputs)
         return false;
     memcpy(inputs, node->inputs, input_count * sizeof *inputs);
-    inputs[TRIPS] = scalar(node, PD_INT64, 0);
-    inputs[CONDITION] = fixed[CONDITION] = scalar(node, PD_BOOL, true);
+    inputs[TRIPS] = pd_constant_of(node, PD_INT64, 0);
+    inputs[CONDITION] = fixed[CONDITION] = pd_constant_of(node, PD_BOOL, true);
     if (!fixed[CONDITION] || !pd_subgraph_compile(&params->body, node, form->body, inputs, fixed, outputs))
         return false;
     if (outputs[0]->dtype != PD_BOOL || outputs[0]->count != 1)

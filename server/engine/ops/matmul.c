@@ -13,7 +13,7 @@ static pd_shape with_rank(const pd_shape *shape, size_t rank)
 
 static pd_value *reshaped(pd_node *node, pd_value *x, pd_shape shape)
 {
-    return x && pd_shape_equal(&x->shape, &shape) ? x : pd_reshape(node, x, &shape);
+    return pd_reshape(node, x, &shape);
 }
 
 /* What a Product reads for x: if x is a transpose, then its source. */

@@ -1,5 +1,4 @@
-/* Overlap: the second half of a ConvTranspose. Adds each input pixel's product with each tap to the pixel it lands on.
- */
+/* Overlap: the second half of a ConvTranspose. Adds each pixel's product with each tap to the pixel it lands on. */
 #include "engine/ops/convolution.h"
 
 typedef struct {

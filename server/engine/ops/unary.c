@@ -4,6 +4,7 @@
 
 #include "engine/graph.h"
 #include "engine/ops/elements.h"
+#include "engine/ops/lowering.h"
 
 enum { KERNEL_PS = 250, LIBM_PS = 8000 };
 
@@ -88,7 +89,7 @@ static bool compile_any_number(pd_node *node)
     if (x->dtype == PD_FLOAT32)
         return compile_plain(node);
 
-    pd_value *zero = pd_constant_like(node, x, 0);
+    pd_value *zero = pd_constant_of(node, x->dtype, 0);
     pd_value *other = node->op->variant == PD_UNARY_RELU ? zero : PD_EMIT(node, "Sub", zero, x);
     if (node->op->variant == PD_UNARY_NEGATE)
         return pd_elementwise_result(node, other);

@@ -24,16 +24,11 @@ bool pd_window_list(pd_node *node, const char *name, size_t count, int64_t least
     return true;
 }
 
-static int64_t extent(const pd_window_axis *axis)
-{
-    return (axis->kernel - 1) * axis->dilation + 1;
-}
-
 static void pad_to_same(pd_window_axis *axis, padding mode)
 {
     axis->output = (axis->input + axis->stride - 1) / axis->stride;
 
-    int64_t total = PD_MAX(0, (axis->output - 1) * axis->stride + extent(axis) - axis->input);
+    int64_t total = PD_MAX(0, (axis->output - 1) * axis->stride + pd_window_extent(axis) - axis->input);
 
     axis->pad_before = mode == SAME_UPPER ? total / 2 : total - total / 2;
     axis->pad_after = total - axis->pad_before;
@@ -42,7 +37,8 @@ static void pad_to_same(pd_window_axis *axis, padding mode)
 /* Rounding up adds no window that would start past the input. */
 static void count_windows(pd_window_axis *axis, bool rounds_up)
 {
-    int64_t room = axis->input + axis->pad_before + axis->pad_after - extent(axis) + (rounds_up ? axis->stride - 1 : 0);
+    int64_t room =
+        axis->input + axis->pad_before + axis->pad_after - pd_window_extent(axis) + (rounds_up ? axis->stride - 1 : 0);
 
     axis->output = room < 0 ? -1 : room / axis->stride + 1;
     if (rounds_up && axis->output > 0 && (axis->output - 1) * axis->stride >= axis->input + axis->pad_before)
@@ -59,9 +55,9 @@ static bool complete_axis(pd_node *node, pd_window_axis *axis, padding mode)
         count_windows(axis, mode == EXPLICIT && pd_attribute_int(node, "ceil_mode", 0));
     if (axis->output < 0)
         return pd_refuse(node, "a window of %lld does not fit an axis of %lld with padding of %lld and %lld",
-                         (long long)extent(axis), (long long)axis->input, (long long)axis->pad_before,
+                         (long long)pd_window_extent(axis), (long long)axis->input, (long long)axis->pad_before,
                          (long long)axis->pad_after);
-    if (axis->output > INT32_MAX || extent(axis) > INT32_MAX)
+    if (axis->output > INT32_MAX || pd_window_extent(axis) > INT32_MAX)
         return pd_refuse(node, "its window or its output is longer than %d", INT32_MAX);
     return true;
 }

@@ -11,6 +11,12 @@ typedef struct {
     int64_t input, output, kernel, stride, dilation, pad_before, pad_after;
 } pd_window_axis;
 
+/* From its first tap to its last. */
+static inline int64_t pd_window_extent(const pd_window_axis *axis)
+{
+    return (axis->kernel - 1) * axis->dilation + 1;
+}
+
 /* A window of fewer than PD_WINDOW_RANK axes starts with trivial ones, of size 1. */
 typedef struct {
     size_t rank;
