@@ -6,7 +6,8 @@ import os
 import numpy as np
 import pytest
 from engine.graphs import reference
-from engine.random_graphs import ROWS, generate
+from engine.random_builder import ROWS
+from engine.random_graphs import generate
 from engine.runner import ISAS, MATHS
 from onnxruntime.capi import onnxruntime_pybind11_state as runtime
 
