@@ -137,9 +137,11 @@ static bool run_sequences(const pd_step *step, pd_frame *frame, const pd_product
     while (first < end) {
         const size_t size = pd_even_piece(end - first, TEAM_SIZE);
 
-        for (group.size = 0; group.size < size; first++)
-            if (!add_member(step, frame, &group, first))
+        group.size = 0;
+        do {
+            if (!add_member(step, frame, &group, first++))
                 return false;
+        } while (group.size < size);
         group.reset_hidden = group.sums + group.size * params->width;
         if (params->cell.resets_first)
             memset(group.reset_hidden, 0, group.size * params->cell.units * sizeof(float));
