@@ -57,7 +57,7 @@ def main() -> str | None:
     add("--seconds", type=float, default=1800, help="the least that it runs for (%(default)s)")
     add("--requests", type=float, default=1e8, help="the least that it checks, spread over that time (%(default)g)")
     add("--change-every", type=float, default=2, help="seconds between new model files; weights come 8 times as often")
-    add("--growth-mb", type=float, default=2, help="what memory may grow by after the first quarter (%(default)s)")
+    add("--growth-mb", type=float, default=0.5, help="what memory may grow by after the first quarter (%(default)s)")
     add("flags", nargs="*", help="for the daemon, after --")
     try:
         failures = soak(parser.parse_args())
