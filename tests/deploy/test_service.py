@@ -2,7 +2,6 @@
 
 import os
 import select
-import shutil
 import signal
 import socket
 import subprocess
@@ -22,18 +21,15 @@ WATCHED = {"WATCHDOG_USEC": "200000"}
 
 
 def test_it_is_ready_only_once_its_models_are_and_asks_for_time_until_then(manager, tiny, tmp_path):
-    importer, gate = tmp_path / "predictd-import", tmp_path / "gate"
-    importer.write_text(f'#!/bin/sh\nread -r _ < "{gate}"\nexec "{manager.program}-import" "$@"\n')
-    importer.chmod(0o755)
-    os.mkfifo(gate)
-    manager.program = shutil.copy(manager.program, tmp_path)
+    slow_file = tmp_path / "tiny.onnx"
+    os.mkfifo(slow_file)
     address = manager.listen_on_path()
 
     with Client(address) as early:
         early.send(prediction_frame("tiny", X))
-        manager.start(tiny.file, **WATCHED)
+        manager.start(slow_file, **WATCHED)
         notices = [manager.hear() for _ in range(6)]
-        gate.write_text("\n")
+        slow_file.write_bytes(tiny.file.read_bytes())
         assert sum("EXTEND_TIMEOUT_USEC" in notice for notice in notices) >= 3
         assert not any("READY" in notice for notice in notices)
         assert manager.hear_of("READY")["STATUS"] == "Serving"
