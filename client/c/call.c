@@ -31,6 +31,7 @@ void pd_call_site_free(pd_call_site *site)
     free(site->reply.body.data);
     free(site->reply.outputs);
     free(site->epsilons.data);
+    free(site->backoff.refusal.data);
 }
 
 /* ---- Sending ---- */
@@ -71,6 +72,8 @@ static bool send_copy(pd_link *link, pd_slot *slot, const pd_frame *frame, const
 {
     pd_buffer *copy = &slot->request;
 
+    if (slot->site->backoff.until && pd_backoff_refuses(&slot->site->backoff, link, slot))
+        return true;
     if (!pd_buffer_reserve(copy, PD_FRAME_OVERHEAD + frame->body.size + frame->data.size, err))
         return false;
     copy->size = (size_t)(pd_frame_write_head(frame, PD_REQUEST, copy->data) - copy->data);
@@ -237,6 +240,8 @@ static outcome settle(pd_client *client, pd_slot *slot, pd_error *err)
     while (pd_link_await(&client->link, slot, &patience, err)) {
         if (read_result(client, slot, err))
             return SUCCEEDED;
+        if (err->code == PD_OVERLOADED && slot->site->request.timeout_us)
+            pd_backoff_note_refusal(&slot->site->backoff, &client->link.tickets, slot);
         if (err->code != PD_UNAVAILABLE || slot->request.size == 0)
             return FAILED;
         if (!send_again(client, slot, &patience, err))

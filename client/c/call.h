@@ -5,6 +5,7 @@
 #ifndef PD_CLIENT_CALL_H
 #define PD_CLIENT_CALL_H
 
+#include "client/c/backoff.h"
 #include "client/c/link.h"
 #include "proto/message.h"
 
@@ -32,6 +33,7 @@ struct pd_call_site {
     pd_request_form request;
     pd_reply_form reply;
     pd_buffer epsilons;
+    pd_backoff backoff;
 };
 
 /* What a caller gives for one call. */

@@ -60,6 +60,7 @@ static bool make_request_form(pd_call_site *site, const pd_tensor inputs[], size
     form->input_count = count;
     form->is_masked = is_masked;
     form->timeout_us = options->timeout_us;
+    pd_backoff_reset(&site->backoff, &site->model->client->link.tickets);
 
     predict.model = (char *)site->model->info.name;
     predict.n_inputs = list.count;

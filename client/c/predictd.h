@@ -140,7 +140,10 @@ const pd_result *pd_predict(pd_model *model, const pd_tensor inputs[], size_t in
 typedef uint64_t pd_ticket;
 
 /* Sends a request without waiting for its reply. The inputs may be reused at
- * once. Every ticket must go to pd_collect() or pd_forget(). */
+ * once. Every ticket must go to pd_collect() or pd_forget().
+ *
+ * With a timeout: once a request is collected as PD_OVERLOADED, more like it get
+ * the same answer without being sent, until half of those before it are answered. */
 pd_ticket pd_submit(pd_model *model, const pd_tensor inputs[], size_t input_count, pd_error *err);
 
 /* Waits for one request's reply, in any order. It uses up the ticket, unless

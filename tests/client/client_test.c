@@ -19,6 +19,7 @@ static pid_t daemon_pid;
 static int lifeline;
 static pd_client *client;
 static pd_model *model;
+static const char *flags[4]; /* for the daemon */
 static float many[MANY_ROWS * WIDTH];
 
 /* Serves `file` as "m" from a link named `path`. */
@@ -37,7 +38,8 @@ static void start_daemon(const char *file, const char *path)
         const char *program = getenv("PREDICTD");
         close(pair[0]);
         if (program)
-            execl(program, program, "--listen", getenv("PREDICTD_ADDRESS"), parent_fd, argument, "adder.onnx", NULL);
+            execl(program, program, "--listen", getenv("PREDICTD_ADDRESS"), parent_fd, argument, "adder.onnx", flags[0],
+                  flags[1], flags[2], flags[3], NULL);
         _exit(EXIT_FAILURE);
     }
     close(pair[1]);
@@ -199,6 +201,66 @@ START_TEST(refusal_leaves_the_client_usable)
     ck_assert_ptr_null(pd_model_open(client, "other", &err));
     ck_assert_int_eq(err.code, PD_UNKNOWN_MODEL);
     assert_predicts(rows_at(0, 1), 2);
+}
+END_TEST
+
+static uint64_t refusals_by_daemon(void)
+{
+    const pd_status *status = pd_get_status(client, &err);
+
+    assert_ok(status, err);
+    ck_assert_str_eq(status->models[1].name, "m");
+    return status->models[1].errors;
+}
+
+static void assert_is_refused(pd_tensor input)
+{
+    ck_assert(!pd_collect(client, submit(input), &err) && err.code == PD_OVERLOADED);
+    ck_assert_ptr_nonnull(strstr(err.message, "max_queue"));
+}
+
+/* Four requests wait for a batch, which fills their queue, and a fifth is refused. */
+static void overload(pd_ticket waiting[4])
+{
+    static const char *const until_full[] = {"--policy=fixed", "--window-us=10000000", "--max-batch=6",
+                                             "--max-queue=4"};
+
+    stop_daemon(SIGKILL);
+    memcpy(flags, until_full, sizeof flags);
+    start_daemon("double.onnx", "served.onnx");
+    memset(flags, 0, sizeof flags);
+    connect_with(&(pd_options){.timeout_us = 1000000000});
+    for (size_t i = 0; i < 4; i++)
+        waiting[i] = submit(rows_at(i, 1));
+    assert_is_refused(rows_at(0, 1));
+}
+
+START_TEST(overloaded_daemon_is_spared_requests_until_the_backlog_moves)
+{
+    pd_ticket waiting[4];
+
+    overload(waiting);
+    for (int i = 0; i < 50; i++)
+        assert_is_refused(rows_at(0, 1));
+    ck_assert_uint_eq(refusals_by_daemon(), 1);
+
+    pd_forget(client, waiting[0]);
+    assert_is_refused(rows_at(0, 1));
+    ck_assert_uint_eq(refusals_by_daemon(), 1);
+
+    pd_forget(client, waiting[1]);
+    assert_is_refused(rows_at(0, 1));
+    ck_assert_uint_eq(refusals_by_daemon(), 2);
+}
+END_TEST
+
+START_TEST(request_of_another_shape_still_reaches_an_overloaded_daemon)
+{
+    pd_ticket waiting[4];
+
+    overload(waiting);
+    assert_is_refused(rows_at(0, 2));
+    ck_assert_uint_eq(refusals_by_daemon(), 2);
 }
 END_TEST
 
@@ -468,6 +530,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, submitting_more_than_the_daemon_holds_does_not_deadlock);
     tcase_add_test(tests, descriptor_wakes_an_event_loop);
     tcase_add_test(tests, refusal_leaves_the_client_usable);
+    tcase_add_test(tests, overloaded_daemon_is_spared_requests_until_the_backlog_moves);
+    tcase_add_test(tests, request_of_another_shape_still_reaches_an_overloaded_daemon);
     tcase_add_test(tests, timeout_even_halfway_through_a_frame_leaves_the_client_usable);
     tcase_add_test(tests, interrupted_wait_keeps_its_ticket);
     tcase_add_loop_test(tests, killed_daemon_fails_calls_until_it_is_back, PD_WAIT_AUTO, PD_WAIT_SLEEP + 1);
