@@ -1,6 +1,7 @@
 # pd_add_protobuf(TARGET FILE) makes a library of FILE's messages. Its users include <NAME.pb-c.h>.
 
-pkg_check_modules(protobuf_c REQUIRED IMPORTED_TARGET GLOBAL libprotobuf-c)
+# The client borrows the large values that protobuf-c gives a buffer, so they must never be temporary copies.
+pkg_check_modules(protobuf_c REQUIRED IMPORTED_TARGET GLOBAL libprotobuf-c>=1.4.1)
 find_program(PROTOC_C protoc-c REQUIRED)
 
 function(pd_add_protobuf target file)

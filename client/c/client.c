@@ -192,6 +192,9 @@ pd_client *pd_connect(const char *address, const pd_options *options, pd_error *
     if (!choose_address(address, &parsed, err) || !choose_wait_mode(&chosen, err))
         return NULL;
 
+    if (chosen.avoids_rings && parsed.carrier == PD_SHM)
+        parsed.carrier = PD_UNIX;
+
     pd_client *client = calloc(1, sizeof *client);
     if (!client) {
         pd_fail_memory(err);

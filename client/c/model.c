@@ -239,6 +239,12 @@ bool pd_check_served(pd_client *client, const char *name, const pd_identity *kno
     pd_arena arena = {0};
     const pd_model_info *found = ask_for_model(client, name, &arena, patience, err);
     bool ok = found && check_succeeds(found, known, err);
+    if (!ok && (found || err->code == PD_UNKNOWN_MODEL))
+        pd_fail(
+            err, PD_BAD_MODEL,
+            "the daemon has lost the version of \"%s\" that this update builds on, and serves an older one, another "
+            "or none; publish the whole model",
+            name);
     pd_arena_free(&arena);
     return ok;
 }

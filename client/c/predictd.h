@@ -46,6 +46,8 @@ typedef struct {
     /* For a daemon that asks TCP clients for a token: the token, or else a file that holds it, which is read
      * for each new connection. With neither, $PREDICTD_TOKEN_FILE names the file. Both are copied. */
     const char *token, *token_file;
+
+    bool avoids_rings; /* takes a shm: address for unix:, as a client that only asks for a status may */
 } pd_options;
 
 /* The library's version, such as "0.1.0". */

@@ -28,9 +28,10 @@ typedef struct {
     const char *name, *summary;
     const char *usage, *help; /* argp's args_doc and doc */
     size_t min_arguments, max_arguments;
-    bool uses_daemon;   /* takes --address, --token-file and --timeout */
-    bool uses_replicas; /* takes those with any number of addresses, and connects by itself */
-    bool has_json;      /* takes --json */
+    bool uses_daemon;       /* takes --address, --token-file and --timeout */
+    bool suits_full_daemon; /* which answers it even at max_connections, but only on a plain socket */
+    bool uses_replicas;     /* takes those with any number of addresses, and connects by itself */
+    bool has_json;          /* takes --json */
 
     /* Its own options, if any. Their parser's input is `settings_size` zeroed bytes. */
     const struct argp *options;

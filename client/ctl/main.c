@@ -189,7 +189,8 @@ static bool parse_command(int argc, char **argv, command_line *line)
     memmove(argv + 2, argv + 1, (size_t)(line->command_at - 1) * sizeof *argv);
     argv[1] = name;
     line->call =
-        (pd_invocation){.settings = calloc(1, command->settings_size + 1), .connection.timeout_us = DEFAULT_TIMEOUT_US};
+        (pd_invocation){.settings = calloc(1, command->settings_size + 1),
+                        .connection = {.timeout_us = DEFAULT_TIMEOUT_US, .avoids_rings = command->suits_full_daemon}};
     return line->call.settings && argp_parse(&parser, argc - 1, argv + 1, 0, NULL, line) == 0;
 }
 

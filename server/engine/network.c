@@ -116,7 +116,7 @@ void pd_advise_on_memory(pd_error *err)
         pd_error_append(err, "; raise max_model_mb");
 }
 
-pd_network *pd_network_load(pd_flat_model *flat, const pd_engine_options *options, pd_error *err)
+static pd_network *load(pd_flat_model *flat, const pd_engine_options *options, const pd_source *base, pd_error *err)
 {
     pd_network *network = malloc(sizeof *network);
 
@@ -136,16 +136,21 @@ pd_network *pd_network_load(pd_flat_model *flat, const pd_engine_options *option
     *flat = (pd_flat_model){0};
     network->arena.limit = options->memory_limit;
     if (pd_arena_check_room(&network->arena, 0, err) &&
-        pd_source_read(&network->source, network->model, &network->arena, err) && read_signature(network, err))
+        pd_source_read(&network->source, network->model, base, &network->arena, err) && read_signature(network, err))
         return network;
     pd_advise_on_memory(err);
     pd_network_free(network);
     return NULL;
 }
 
+pd_network *pd_network_load(pd_flat_model *flat, const pd_engine_options *options, pd_error *err)
+{
+    return load(flat, options, NULL, err);
+}
+
 pd_network *pd_network_extend(pd_network *base, pd_flat_model *flat, pd_error *err)
 {
-    pd_network *extension = pd_network_load(flat, &base->options, err);
+    pd_network *extension = load(flat, &base->options, &base->source, err);
 
     if (extension) {
         extension->packed = base->packed;

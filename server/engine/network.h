@@ -47,8 +47,8 @@ const char *pd_engine_describe(pd_isa isa);
 /* Takes the model, and leaves *flat empty. Refuses any operator that the engine lacks. The caller owns the result. */
 pd_network *pd_network_load(pd_flat_model *flat, const pd_engine_options *options, pd_error *err);
 
-/* The same for a model that points into that of `base`. The two share their weights, packed ones too,
- * and the result is freed with `base`. */
+/* The same for a model that points into that of `base`, and whose initializers begin with its.
+ * The two share their weights, packed ones too, and the result is freed with `base`. */
 pd_network *pd_network_extend(pd_network *base, pd_flat_model *flat, pd_error *err);
 
 const pd_signature *pd_network_signature(const pd_network *network);

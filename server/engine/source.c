@@ -1,7 +1,6 @@
 #include "engine/source.h"
 
-#include <uthash.h>
-
+#include "common/table.h"
 #include "engine/op_table.h"
 
 enum { OLDEST_OPSET = 7 };
@@ -25,6 +24,7 @@ typedef struct scope {
 
 typedef struct {
     const Onnx__ModelProto *model;
+    const pd_source *base;
     pd_source *source;
     pd_arena *arena;
     pd_arena scratch;
@@ -244,6 +244,15 @@ static bool read_nodes(reader *r, pd_source_graph *graph, const Onnx__GraphProto
     return graph->nodes != NULL;
 }
 
+/* Taking the base's spares converting them again. */
+static bool take_weight(reader *r, pd_weight *weight, size_t position, const Onnx__TensorProto *proto)
+{
+    if (!r->base || r->scope->parent || position >= r->base->graph.weight_count)
+        return read_weight(r, weight, proto);
+    *weight = r->base->graph.weights[position];
+    return true;
+}
+
 static bool read_weights(reader *r, pd_source_graph *graph, const Onnx__GraphProto *proto)
 {
     graph->weight_count = proto->n_initializer;
@@ -251,7 +260,7 @@ static bool read_weights(reader *r, pd_source_graph *graph, const Onnx__GraphPro
     for (size_t i = 0; graph->weights && i < proto->n_initializer; i++) {
         const Onnx__TensorProto *from = proto->initializer[i];
 
-        if (!read_weight(r, &graph->weights[i], from) || !define(r, from->name, &graph->weights[i].slot)) {
+        if (!take_weight(r, &graph->weights[i], i, from) || !define(r, from->name, &graph->weights[i].slot)) {
             pd_error_prefix(r->err, "weight \"%s\"", or_empty(from->name));
             return false;
         }
@@ -300,9 +309,11 @@ static bool read_graph(reader *r, pd_source_graph *graph, const Onnx__GraphProto
     return ok;
 }
 
-bool pd_source_read(pd_source *source, const Onnx__ModelProto *model, pd_arena *arena, pd_error *err)
+bool pd_source_read(pd_source *source, const Onnx__ModelProto *model, const pd_source *base, pd_arena *arena,
+                    pd_error *err)
 {
-    reader r = {.model = model, .source = source, .arena = arena, .scratch.limit = arena->limit, .err = err};
+    reader r = {
+        .model = model, .base = base, .source = source, .arena = arena, .scratch.limit = arena->limit, .err = err};
     bool ok = read_graph(&r, &source->graph, model->graph);
 
     pd_arena_free(&r.scratch);

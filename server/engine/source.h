@@ -44,8 +44,10 @@ typedef struct {
     size_t slot_count, node_count, parameter_count; /* those of subgraphs included */
 } pd_source;
 
-/* Refuses operators that the engine lacks, and names that nothing defines. */
-bool pd_source_read(pd_source *source, const Onnx__ModelProto *model, pd_arena *arena, pd_error *err);
+/* Refuses operators that the engine lacks, and names that nothing defines.
+ * `base` is NULL, or a source with whose initializers the model's begin; they are not counted again. */
+bool pd_source_read(pd_source *source, const Onnx__ModelProto *model, const pd_source *base, pd_arena *arena,
+                    pd_error *err);
 
 /* The type that the engine holds a declared one in. */
 static inline pd_dtype pd_held_type(pd_dtype declared)

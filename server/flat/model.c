@@ -3,12 +3,30 @@
 #include "common/hash.h"
 #include "common/unpack.h"
 
+#define TOLERATED_GARBAGE (64 * PD_KIB)
+
 bool pd_flat_unpack(pd_bytes packed, pd_flat_model *flat, pd_error *err)
 {
     flat->onnx = pd_unpack(&onnx__model_proto__descriptor, packed, &flat->arena, err);
     if (flat->onnx ? !flat->onnx->graph : err->code == PD_PROTOCOL)
         return pd_fail(err, PD_BAD_MODEL, "it is not an ONNX model");
     return flat->onnx != NULL;
+}
+
+bool pd_flat_shed_garbage(pd_flat_model *flat, pd_error *err)
+{
+    const size_t size = onnx__model_proto__get_packed_size(flat->onnx);
+
+    if (flat->arena.total <= size + size / 16 + TOLERATED_GARBAGE)
+        return true;
+
+    pd_flat_model old = *flat;
+    uint8_t *packed = pd_arena_take(&old.arena, size, err);
+    flat->arena = (pd_arena){.limit = old.arena.limit};
+
+    const bool ok = packed && pd_flat_unpack((pd_bytes){packed, onnx__model_proto__pack(old.onnx, packed)}, flat, err);
+    pd_arena_free(&old.arena);
+    return ok;
 }
 
 typedef struct {

@@ -1,9 +1,10 @@
 #include "import/foreign.h"
 
+#include "common/text.h"
+
 #define EXPORT_TORCH "export the model to ONNX: torch.onnx.export(model, (example_input,), \"model.onnx\")"
 #define PICKLE "it is a Python pickle, which only Python can read; export the model to ONNX with torch.onnx or skl2onnx"
 #define COMPRESSED(tool) "it is compressed with " tool "; unpack it first"
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 static const struct {
     size_t offset;
@@ -57,7 +58,7 @@ static pd_bytes skip(pd_bytes file, size_t count)
 
 void pd_refuse_foreign_file(pd_job *job, pd_bytes file)
 {
-    pd_bytes text = skip(file, pd_begins_with(file, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
+    pd_bytes text = skip(file, pd_text_mark_size(file.data, file.size));
 
     for (size_t i = 0; i < PD_COUNT(files); i++)
         if (pd_begins_with(skip(file, files[i].offset), files[i].signature))

@@ -82,9 +82,10 @@ static const struct argp parser = {
         },
     .parser = parse_option,
     .args_doc = "FILE > OUT.onnx",
-    .doc = "Reads an ONNX or Keras model and writes it as one checked, self-contained ONNX file.\v"
-           "predictd runs this program for each model that it loads. With - for FILE it reads stdin and opens no "
-           "other file. A file that cannot be imported gets a reason on stderr and exit status 1.",
+    .doc =
+        "Reads an ONNX or Keras model and writes it as one checked, self-contained ONNX file.\v"
+        "predictd runs this program for each model that is not plain ONNX. With - for FILE it reads stdin and opens no "
+        "other file. A file that cannot be imported gets a reason on stderr and exit status 1.",
 };
 
 static void lower_limit(int resource, rlim_t value)

@@ -2,7 +2,7 @@
 
 #define uthash_malloc(size) pd_alloc(job, 1, size)
 #define uthash_free(memory, size)
-#include <uthash.h>
+#include "common/table.h"
 
 typedef struct pd_map_entry {
     const void *value;

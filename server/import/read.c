@@ -37,8 +37,16 @@ static void flatten_plain_onnx(pd_job *job, void *context)
 
 static bool read_here(reading r, pd_model_limits limits)
 {
-    limits.max_import_mb = PD_MIN(limits.max_import_mb, 2 * r.file.size / PD_MIB + SPARE_MB);
-    return pd_job_run(&limits, flatten_plain_onnx, &r, &(pd_error){0}) && r.flat->onnx;
+    pd_error ignored;
+
+    /* A job allows the file that much, and itself that much again. */
+    limits.max_import_mb = PD_MIN(limits.max_import_mb / 2, 2 * r.file.size / PD_MIB + SPARE_MB);
+    if (r.file.size < limits.max_import_mb * PD_MIB && pd_job_run(&limits, flatten_plain_onnx, &r, &ignored) &&
+        r.flat->onnx && pd_flat_shed_garbage(r.flat, &ignored))
+        return true;
+    pd_arena_free(&r.flat->arena);
+    *r.flat = (pd_flat_model){0};
+    return false;
 }
 
 bool pd_read_plain_onnx(pd_bytes file, const pd_model_limits *limits, pd_flat_model *flat)
@@ -55,7 +63,7 @@ static size_t size_if_onnx(const char *path)
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return 0;
 
-    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return 0;
 
@@ -64,10 +72,13 @@ static size_t size_if_onnx(const char *path)
     return is_onnx ? (size_t)status.st_size : 0;
 }
 
-static bool take_packed(pd_bytes packed, pd_flat_model *flat, pd_error *err)
+static bool take_packed(pd_bytes packed, const pd_model_limits *limits, pd_flat_model *flat, pd_error *err)
 {
-    const bool ok = pd_flat_unpack(packed, flat, err);
+    flat->arena.limit = limits->max_model_mb * PD_MIB;
 
+    const bool ok = pd_flat_unpack(packed, flat, err);
+    if (!ok && err->code == PD_BAD_MODEL)
+        pd_error_append(err, "; raise max_model_mb");
     free(packed.data);
     return ok;
 }
@@ -78,7 +89,7 @@ bool pd_read_model_file(const char *path, const pd_model_limits *limits, pd_flat
     pd_bytes packed;
 
     return (size > 0 && read_here((reading){path, {.size = size}, flat}, *limits)) ||
-           (pd_import_file(path, limits, &packed, err) && take_packed(packed, flat, err));
+           (pd_import_file(path, limits, &packed, err) && take_packed(packed, limits, flat, err));
 }
 
 bool pd_read_model_bytes(pd_bytes file, const pd_model_limits *limits, pd_flat_model *flat, pd_error *err)
@@ -86,5 +97,5 @@ bool pd_read_model_bytes(pd_bytes file, const pd_model_limits *limits, pd_flat_m
     pd_bytes packed;
 
     return pd_read_plain_onnx(file, limits, flat) ||
-           (pd_import_bytes(file, limits, &packed, err) && take_packed(packed, flat, err));
+           (pd_import_bytes(file, limits, &packed, err) && take_packed(packed, limits, flat, err));
 }

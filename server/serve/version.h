@@ -60,7 +60,7 @@ struct pd_model_version {
     pd_variant *variants;
     atomic_size_t variant_count;
 
-    pthread_mutex_t compiling; /* guards adding variants, and the next four */
+    pthread_mutex_t compiling; /* guards the network's extensions and packed weights, and the next four */
     size_t head_count;         /* of the variants whose Sampling names one */
     pd_plan_recipe recent[PD_RECENT_PLANS];
     size_t next_recent;

@@ -32,6 +32,16 @@ def test_each_head_keeps_its_own_output_and_values(policies):
             np.testing.assert_allclose(log_prob, -WIDTH * (log_std + np.log(2 * np.pi) / 2), rtol=1e-4)
 
 
+def test_weights_that_need_converting_are_converted_once(start_daemon):
+    halves = np.float16(FIRST)
+    ports = [port(name, ["N", WIDTH], np.float16) for name in "xy"]
+    with Client(start_daemon("--workers=1", "--max-model-mb=4").unix) as client:
+        policies = Policies(client)
+        name = policies.add(model([node("MatMul", ["x", "w"], ["y"])], ports[:1], ports[1:], w=halves))
+        for log_std in range(10):
+            np.testing.assert_allclose(mean(policies, name, "y", log_std)[0], X @ np.float32(halves), atol=0.1)
+
+
 def test_heads_are_limited_by_their_number_and_not_by_the_size_of_the_weights(start_daemon):
     with Client(start_daemon("--workers=1", "--max-heads=10", "--max-model-mb=5").unix) as client:
         policies = Policies(client)

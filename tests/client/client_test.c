@@ -501,7 +501,7 @@ START_TEST(weights_are_not_published_over_a_restart_that_lost_their_base)
         start_daemon("double.onnx", "served.onnx");
         for (int attempt = 0; attempt < 4; attempt++) { /* by the one that published it, and one that only used it */
             ck_assert(!publish_factor(attempt % 2 ? client : other, 7, part) && err.code == PD_BAD_MODEL);
-            assert_mentions(err, "older version");
+            assert_mentions(err, "publish the whole model");
         }
         assert_ok(model = pd_model_open(client, "m", &err), err);
         assert_predicts(rows_at(0, 2), 2);

@@ -231,7 +231,7 @@ def test_connection_past_the_limit_is_told_so(start_daemon, zoo):
 
 def test_operator_can_see_a_full_daemon_and_raise_its_limit(build, start_daemon, zoo, tmp_path):
     def control(*words):
-        command = [build / "bin/predictctl", f"--address=unix:{daemon.path}", *words]
+        command = [build / "bin/predictctl", f"--address={daemon.shm}", *words]
         return subprocess.check_output(command, text=True)
 
     (config := tmp_path / "predictd.yaml").write_text("max_connections: 1")

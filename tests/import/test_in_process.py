@@ -1,7 +1,9 @@
 """Plain ONNX is flattened by the daemon itself, and to the same model that the import program gives."""
 
 import contextlib
+import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -64,3 +66,26 @@ def test_what_may_cost_more_than_its_size_goes_to_the_import_program(start_alone
         client.publish("m", file=file)
     with Client(start_daemon().unix) as client:
         assert client.publish("m", file=file).version
+
+
+def test_what_flattening_drops_is_not_counted_as_weights(start_alone):
+    model = parse("y = Neg(x)")
+    model.doc_string = "words " * 1_000_000
+    with Client(start_alone("--max-model-mb=1").unix) as client:
+        assert client.publish("m", file=model.SerializeToString()).size < 100_000
+
+
+def peak_kb(daemon):
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{daemon.pid}/status").read_text())[1])
+
+
+@pytest.mark.release  # a sanitizer's memory would hide it
+def test_what_the_import_program_gives_is_unpacked_within_the_limit(start_daemon):
+    calls = " ".join(f"t{i} = local.f(x)" for i in range(200))
+    model = parse(f"{calls} y = Neg(t0)", f"{LOCAL} f (a) => (b) {{ b = Constant<value_ints = [1]>() }}")
+    model.functions[0].node[0].attribute[0].ints.extend([1] * 50_000)
+    daemon = start_daemon("--max-model-mb=16")
+    before = peak_kb(daemon)
+    with Client(daemon.unix) as client, pytest.raises(Refused, match="raise max_model_mb"):
+        client.publish("m", file=model.SerializeToString())
+    assert peak_kb(daemon) - before < 100_000

@@ -92,6 +92,21 @@ def test_a_restart_that_loses_a_published_version_is_an_error(files, start_daemo
     assert_same(actor.predict(X), 3 * Y)
 
 
+@pytest.mark.parametrize("name", ["linear", "only_published"])
+def test_an_old_handle_does_not_hide_what_its_client_has_published_since(files, start_daemon, name):
+    daemon = start_daemon(files["linear"])
+    client = predictd.connect(daemon.shm)
+    old = client.model(name) if name == "linear" else client.publish(name, files["linear"])
+    client.publish(name, initializers={"w": 2 * W})
+    daemon.kill()
+    start_daemon(files["linear"], path=daemon.path)
+    with pytest.raises(predictd.ModelError, match="publish the whole model"):
+        old.publish(agent=Agent())
+    old.publish(files["linear"])
+    old.publish(initializers={"w": 3 * W})
+    assert_same(old.predict(X), 3 * Y)
+
+
 @pytest.mark.parametrize(("has_published", "error"), [(True, predictd.ModelError), (False, predictd.UnavailableError)])
 def test_a_part_published_by_name_is_not_applied_to_a_restarted_daemon(files, start_daemon, has_published, error):
     daemon = start_daemon(files["linear"])

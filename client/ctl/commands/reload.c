@@ -16,6 +16,7 @@ const pd_command pd_reload_command = {
     .help = "Have the daemon read its settings and models again.\v"
             "Unlike SIGHUP, it waits for the outcome. After an error, nothing has changed. " PD_REPLICAS_HELP,
     .uses_replicas = true,
+    .suits_full_daemon = true,
     .has_json = true,
     .run = run,
 };

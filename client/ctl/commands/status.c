@@ -317,6 +317,7 @@ const pd_command pd_status_command = {
     .summary = "Show the daemon's load, rates and percentiles",
     .help = "Show the daemon's workers and memory, and each model's totals, live rates and percentiles.",
     .uses_daemon = true,
+    .suits_full_daemon = true,
     .has_json = true,
     .options = &options,
     .settings_size = sizeof(settings),

@@ -49,20 +49,34 @@ static bool read_probe(storage *kept, PyObject *values, const pd_tensor **result
     return tensors != NULL;
 }
 
+/* `bytes` are a pd_identity's, or empty. */
+static void build_on_if_later(storage *kept, const char *bytes, Py_ssize_t size, pd_update *update)
+{
+    pd_identity known;
+
+    if (size != sizeof known)
+        return;
+    memcpy(&known, bytes, sizeof known);
+    if (!update->base || known.created_us > kept->base.created_us)
+        kept->base = known;
+    update->base = &kept->base;
+}
+
 static bool read_update(storage *kept, PyObject *args, const char **name, pd_update *update, pd_error *err)
 {
     PyObject *weights, *agent, *inputs, *outputs;
-    const char *file, *base;
-    Py_ssize_t file_size, base_size;
+    const char *file, *seen, *published;
+    Py_ssize_t file_size, seen_size, published_size;
     unsigned long long graph;
 
-    if (!PyArg_ParseTuple(args, "sz#O!KOO!O!y#", name, &file, &file_size, &PyTuple_Type, &weights, &graph, &agent,
-                          &PyTuple_Type, &inputs, &PyTuple_Type, &outputs, &base, &base_size))
+    if (!PyArg_ParseTuple(args, "sz#O!KOO!O!y#y#", name, &file, &file_size, &PyTuple_Type, &weights, &graph, &agent,
+                          &PyTuple_Type, &inputs, &PyTuple_Type, &outputs, &seen, &seen_size, &published,
+                          &published_size))
         return false;
     *update =
         (pd_update){file, (size_t)file_size, .graph = graph, .agent = agent == Py_None ? NULL : &kept->agent.agent};
-    if (base_size == sizeof kept->base)
-        update->base = memcpy(&kept->base, base, sizeof kept->base);
+    build_on_if_later(kept, seen, seen_size, update);
+    build_on_if_later(kept, published, published_size, update);
     return (!update->agent || pd_read_agent(agent, &kept->agent)) && read_weights(kept, weights, update, err) &&
            read_probe(kept, inputs, &update->probe_inputs, &update->probe_input_count, err) &&
            read_probe(kept, outputs, &update->probe_outputs, &update->probe_output_count, err);

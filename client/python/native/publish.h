@@ -1,4 +1,4 @@
-/* Pool.publish(name, file, weights, graph, agent, probe_inputs, probe_outputs); _native.pyi has their types. */
+/* Pool.publish() and read_whole_model(); _native.pyi has their arguments. */
 #ifndef PD_PYTHON_PUBLISH_H
 #define PD_PYTHON_PUBLISH_H
 

@@ -32,7 +32,8 @@ class Pool:
         agent: tuple[Any, ...] | None,
         probe_inputs: tuple[object, ...],
         probe_outputs: tuple[object, ...],
-        base: bytes,
+        seen: bytes,
+        published: bytes,
         /,
     ) -> tuple[int, int, bytes]: ...
     def unload(self, name: str, /) -> None: ...

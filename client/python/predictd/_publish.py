@@ -81,8 +81,10 @@ class Publisher:
         self, file: File | None, weights: Weights, graph: int, agent: Agent | None, base: bytes = b""
     ) -> Published:
         values, inputs, outputs = weights
-        base = base or self._identity  # libpredictd knows only what went through one connection of the pool
-        sent = Published(*self.pool.publish(self._name, file, values, graph, pack_agent(agent), inputs, outputs, base))
+        known = base, self._identity  # libpredictd knows only what went through one connection of the pool
+        sent = Published(
+            *self.pool.publish(self._name, file, values, graph, pack_agent(agent), inputs, outputs, *known)
+        )
         self._identity = sent.identity
         return sent
 
