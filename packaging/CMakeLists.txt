@@ -21,8 +21,9 @@ set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
-# libuv's symbols would allow an older one than server/CMakeLists.txt does.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libuv1 (>= 1.44.2), systemd | systemd-standalone-sysusers | systemd-sysusers")
+# These two libraries' symbols would allow older versions than the build does.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS
+    "libuv1 (>= 1.44.2), libprotobuf-c1 (>= 1.4.1), systemd | systemd-standalone-sysusers | systemd-sysusers")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "haproxy, prometheus")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA conffiles triggers postinst prerm postrm)
