@@ -37,7 +37,7 @@ def test_its_clients_are_served_and_what_needs_a_descriptor_says_so(start, tmp_p
             for refused in (
                 lambda: client.ask(open_ring={}),
                 lambda: client.ask(reload={}),
-                lambda: client.publish("filed", file=file),
+                lambda: client.publish("filed", file=b"PK\3\4"),  # plain ONNX needs no import program
             ):
                 with pytest.raises(Refused, match="Too many open files"):
                     refused()

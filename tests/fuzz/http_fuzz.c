@@ -89,7 +89,7 @@ static void begin(exchange *self, pd_span text)
     self->receiving = open_memstream(&self->received, &self->received_size);
     require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
     self->fd = ends[1];
-    pd_http_attach(http, pd_http_session_make(ends[0], &(pd_peer){PD_HTTP}, false));
+    pd_http_attach(http, pd_http_session_make(ends[0], &(pd_peer){PD_HTTP}));
 }
 
 static void hang_up(exchange *self)

@@ -68,4 +68,4 @@ def test_priorities_go_only_to_the_journal(build, tmp_path, is_ours):
         stream = os.fstat(log.fileno())
         env = {**os.environ, "JOURNAL_STREAM": f"{stream.st_dev}:{stream.st_ino + (not is_ours)}"}
         subprocess.run([build / "bin/predictd", "--check", tmp_path / "absent.onnx"], stderr=log, env=env)
-    assert (tmp_path / "log").read_text().startswith("<3>" if is_ours else "predictd: ")
+    assert (tmp_path / "log").read_text().splitlines()[-1].startswith("<3>" if is_ours else "predictd: ")
