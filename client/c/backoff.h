@@ -1,8 +1,10 @@
 /* Spares an overloaded daemon the requests that it would only refuse: reading one can cost a tenth of computing it.
  *
- * When a submitted request is refused while earlier ones like it still wait, more of the same are refused here, with
- * the daemon's own reply, until half of those have been answered. The other half keeps the daemon busy. No clock is
- * involved, so a caller with nothing outstanding always reaches the daemon. */
+ * When a submitted request is collected as refused while earlier ones like it still wait, more of the same are refused
+ * here, with the daemon's own reply, until half of those have been answered. The other half keeps the daemon busy. No
+ * clock is involved, so a caller with nothing outstanding always reaches the daemon.
+ *
+ * Only a caller with a time-out has asked for load to be shed, so no other backs off. */
 #ifndef PD_CLIENT_BACKOFF_H
 #define PD_CLIENT_BACKOFF_H
 

@@ -91,12 +91,15 @@ static bool is_operators(const Pd__Wire__Request *message)
 
 void pd_lobby_receive(const pd_request *request)
 {
+    static const pd_error full = {PD_OVERLOADED, "it is at max_connections"};
     pd_error err;
     const Pd__Wire__Request *message = pd_request_unpack(request, &err);
 
-    if (message && request->session->is_surplus && is_operators(message))
+    if (request->session->is_surplus && message && is_operators(message))
         pd_request_serve(request);
-    else if (!message || request->session->is_surplus || message->kind_case != PD__WIRE__REQUEST__KIND_AUTHENTICATE)
+    else if (request->session->is_surplus)
+        pd_connection_dismiss(&request->session->connection, &full);
+    else if (!message || message->kind_case != PD__WIRE__REQUEST__KIND_AUTHENTICATE)
         pd_connection_dismiss(&request->session->connection, &pd_token_is_missing);
     else if (!pd_api_authenticate(request, message->authenticate->token, &err))
         pd_request_fail(request, &err);

@@ -106,8 +106,10 @@ bool pd_session_is_closed(const pd_session *session);
 
 void pd_session_free(pd_session *session);
 
-/* Tells a client why its connection is about to be closed, and the second closes it. From any thread. */
+/* Tells a client why its connection is about to be closed. From any thread. */
 void pd_session_give_notice(int fd, const pd_error *reason);
+
+/* The same, and closes it. */
 void pd_session_refuse(int fd, const pd_error *reason);
 
 void pd_api_start(pd_api *api);

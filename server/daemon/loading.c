@@ -221,7 +221,7 @@ static void conclude(pd_loading *loading)
         pd_model_version_release(loading->loads[i].version);
     loading->done(loading->context, failure);
     free(loading);
-    malloc_trim(0); /* loading takes several times the memory that it keeps */
+    malloc_trim(0); /* at the start no worker lets a version go, which is what calls the janitor */
 }
 
 static void after_loading_one(uv_work_t *work, int status);

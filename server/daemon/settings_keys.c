@@ -146,8 +146,6 @@ const pd_key pd_keys[] = {
     {MODEL(max_batch), NUMBER(1, 65536), .initial = "64", .help = "The most rows that are gathered into a batch"},
     {MODEL(policy), CHOICE(policies), .help = "Whether a batch waits only when that pays, or always"},
     {MODEL(max_queue), NUMBER(1, 1 << 24), .initial = "16384", .help = "Waiting requests for one model on one worker"},
-    {DAEMON(max_heads), NUMBER(1, 4096), .initial = "64",
-     .help = "Heads that callers may name for one version of a model"},
     {MODEL(math), CHOICE(maths), .help = "The same bits in any batch, or OpenBLAS for every matrix product"},
     {MODEL(assume_rows), CHOICE(booleans), .help = "Treat the first axis as independent rows, without proof"},
 
@@ -160,6 +158,8 @@ const pd_key pd_keys[] = {
     {DAEMON(max_outstanding_mb), NUMBER(1, TIB_IN_MB), .initial = "16",
      .help = "The same for the size of its requests and replies"},
     {DAEMON(max_plans), NUMBER(2, 65536), .initial = "64", .help = "Compiled shapes kept for one model on one worker"},
+    {DAEMON(max_heads), NUMBER(1, 4096), .initial = "64",
+     .help = "Heads that callers may name for one version of a model"},
     {DAEMON(max_episodes), NUMBER(0, 1 << 24), .initial = "65536", .help = "Open episodes"},
     {DAEMON(max_episode_mb), NUMBER(0, TIB_IN_MB), .initial = "1024", .help = "Memory for all episodes"},
     {DAEMON(auth_timeout_ms), NUMBER(1, DAY_MS), .initial = "5000", .help = "The time for a client to give its token"},

@@ -98,52 +98,76 @@ bool pd_team_start(pd_team *team, pd_updater *updater, bool serves_http, pd_erro
     return true;
 }
 
+static atomic_size_t *seats_taken(pd_team *team, pd_carrier carrier, bool is_surplus)
+{
+    return !is_surplus ? &team->ordinary : carrier == PD_HTTP ? &team->surplus_http : &team->surplus_operators;
+}
+
 /* So that a full daemon can be watched, and its limit raised. */
-static size_t surplus_for(const pd_team *team, const pd_peer *peer)
+static size_t surplus_seats(const pd_team *team, const pd_peer *peer)
 {
     if (peer->carrier == PD_HTTP)
         return PD_HTTP_SURPLUS_MAX;
     return pd_access_rights(&team->access, peer, &(pd_digest){0}) == PD_MAY_PUBLISH ? OPERATOR_SURPLUS_MAX : 0;
 }
 
-/* An operator is told like anyone else, but stays connected for a moment, to ask for the status or a reload. */
-static void turn_away(pd_team *team, int fd, const pd_peer *peer, bool stays)
+static pd_error note_turning_away(pd_team *team, const pd_peer *peer)
 {
-    pd_error err;
+    pd_error reason;
 
-    pd_fail(&err, PD_OVERLOADED, "it has %zu connections, which is max_connections",
-            (size_t)team->facts.max_connections);
-    pd_log_limited(PD_LOG_WARNING, "turned away %s: %s", peer->name, err.message);
+    pd_fail(&reason, PD_OVERLOADED, "it is at max_connections (%zu)", (size_t)team->facts.max_connections);
+    pd_log_limited(PD_LOG_WARNING, "turned away %s: %s", peer->name, reason.message);
     pd_counter_add(&team->facts.turned_away, 1);
-    if (stays)
-        pd_session_give_notice(fd, &err);
-    else
-        (peer->carrier == PD_HTTP ? pd_http_refuse : pd_session_refuse)(fd, &err);
+    return reason;
+}
+
+static void seat(pd_team *team, int fd, const pd_peer *peer, bool is_surplus)
+{
+    const bool is_http = peer->carrier == PD_HTTP;
+    pd_session *session = is_http ? pd_http_session_make(fd, peer) : pd_session_make(fd, peer);
+
+    if (!session)
+        return;
+    session->is_surplus = is_surplus;
+    atomic_fetch_add(seats_taken(team, peer->carrier, is_surplus), 1);
+    atomic_fetch_add(&team->references, 1);
+    pd_worker_hand_over(session,
+                        team->workers[is_http ? team->count : pd_balance_place(team->loads, team->count, pd_now_ns())]);
 }
 
 void pd_team_accept(void *context, int fd, const pd_peer *peer)
 {
     pd_team *team = context;
-    const size_t number = atomic_load(&team->references), most = team->facts.max_connections;
-    const bool is_http = peer->carrier == PD_HTTP, is_surplus = number > most;
-    const bool stays = !is_surplus || number <= most + surplus_for(team, peer);
+    const bool is_http = peer->carrier == PD_HTTP;
+    const bool is_full = atomic_load(&team->ordinary) >= team->facts.max_connections;
+    const bool has_seat = !is_full || atomic_load(seats_taken(team, peer->carrier, true)) < surplus_seats(team, peer);
 
-    if (!stays || (is_surplus && !is_http))
-        turn_away(team, fd, peer, stays);
+    if (!is_full || (has_seat && is_http)) {
+        seat(team, fd, peer, is_full);
+        return;
+    }
 
-    pd_session *session = stays ? (is_http ? pd_http_session_make : pd_session_make)(fd, peer) : NULL;
-    if (session) {
-        session->is_surplus = is_surplus;
-        atomic_fetch_add(&team->references, 1);
-        pd_worker_hand_over(
-            session, team->workers[is_http ? team->count : pd_balance_place(team->loads, team->count, pd_now_ns())]);
+    const pd_error reason = note_turning_away(team, peer);
+    if (has_seat) { /* it may be a simulator or an operator, who stays to ask for the status or a reload */
+        pd_session_give_notice(fd, &reason);
+        seat(team, fd, peer, true);
+    } else if (is_http) {
+        pd_http_refuse(fd, &reason);
+    } else {
+        pd_session_refuse(fd, &reason);
     }
 }
 
-void pd_team_release_connection(pd_team *team)
+static void release_reference(pd_team *team)
 {
     if (atomic_fetch_sub(&team->references, 1) == 1)
         pd_mailbox_post(team->main_mailbox, team->drained);
+}
+
+void pd_team_release_connection(pd_team *team, pd_carrier carrier, bool was_surplus)
+{
+    atomic_fetch_sub(seats_taken(team, carrier, was_surplus), 1);
+    release_reference(team);
 }
 
 void pd_team_drain(pd_team *team, pd_mail *drained)
@@ -151,7 +175,7 @@ void pd_team_drain(pd_team *team, pd_mail *drained)
     team->drained = drained;
     for (size_t i = 0; i < team->crew.count; i++)
         pd_worker_drain(team->workers[i]);
-    pd_team_release_connection(team);
+    release_reference(team);
 }
 
 void pd_team_stop(pd_team *team)

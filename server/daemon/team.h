@@ -20,8 +20,9 @@ struct pd_team {
     pd_janitor janitor;
     pd_arena arena; /* holds the arrays */
 
-    bool cores_are_scarce;    /* the workers and their clients cannot each have one */
-    atomic_size_t references; /* the connections, and one more until the drain begins */
+    bool cores_are_scarce;                                   /* the workers and their clients cannot each have one */
+    atomic_size_t references;                                /* the connections, and one more until the drain begins */
+    atomic_size_t ordinary, surplus_operators, surplus_http; /* the connections, by the limit that they count against */
     uv_work_t first_work;
     pd_mailbox *main_mailbox;
     pd_mail *drained;
@@ -38,7 +39,7 @@ void pd_team_configure_thread(pd_team *team, size_t index, const pd_settings *se
 void pd_team_accept(void *context, int fd, const pd_peer *peer);
 
 /* From a worker, when a connection has ended. */
-void pd_team_release_connection(pd_team *team);
+void pd_team_release_connection(pd_team *team, pd_carrier carrier, bool was_surplus);
 
 /* Posts `drained` to the main thread once the last connection has closed. Accept no more after this. */
 void pd_team_drain(pd_team *team, pd_mail *drained);

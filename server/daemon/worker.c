@@ -39,19 +39,22 @@ void pd_worker_on_detached(void *context, pd_session *session)
 
     count_connections(worker);
     if (pd_session_is_closed(session)) {
+        const pd_carrier carrier = session->connection.peer.carrier;
+        const bool was_surplus = session->is_surplus;
+
         pd_session_free(session);
-        pd_team_release_connection(worker->team);
+        pd_team_release_connection(worker->team, carrier, was_surplus);
     } else {
         pd_worker_hand_over(session, worker->team->workers[worker->shed_target]);
     }
 }
 
-void pd_worker_on_http_released(void *context)
+void pd_worker_on_http_released(void *context, bool was_surplus)
 {
     pd_worker *worker = context;
 
     count_connections(worker);
-    pd_team_release_connection(worker->team);
+    pd_team_release_connection(worker->team, PD_HTTP, was_surplus);
 }
 
 /* ---- Sharing the load ---- */

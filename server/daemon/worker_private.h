@@ -35,6 +35,6 @@ void pd_worker_serve(pd_worker *worker);
 void pd_worker_read_in_pause(void *context, uint64_t now_ns);
 void pd_worker_flush(void *context);
 void pd_worker_on_detached(void *context, pd_session *session);
-void pd_worker_on_http_released(void *context);
+void pd_worker_on_http_released(void *context, bool was_surplus);
 
 #endif

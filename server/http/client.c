@@ -24,12 +24,13 @@ void pd_http_client_end_request(pd_http_client *client)
 static void free_client(pd_http_client *client)
 {
     pd_http *http = client->http;
+    const bool was_surplus = client->session.is_surplus;
 
     pd_http_client_end_request(client);
     DL_DELETE(http->clients, client);
     http->client_count--;
     free(client);
-    http->release(http->context);
+    http->release(http->context, was_surplus);
 }
 
 static void on_flush(pd_connection *connection)

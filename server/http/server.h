@@ -13,7 +13,7 @@ typedef struct pd_http pd_http;
 enum { PD_HTTP_SURPLUS_MAX = 32 };
 
 /* A connection has ended. */
-typedef void pd_http_release_fn(void *context);
+typedef void pd_http_release_fn(void *context, bool was_surplus);
 
 /* The caller owns the result. It takes its limits and tokens from `api`, as they are at each request. */
 pd_http *pd_http_start(pd_api *api, pd_http_release_fn *release, void *context, pd_error *err);

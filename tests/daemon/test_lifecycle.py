@@ -249,6 +249,25 @@ def test_operator_can_see_a_full_daemon_and_raise_its_limit(build, start_daemon,
             assert_close(second.predict("tiny", ROW), zoo.tiny(ROW))
 
 
+def test_operator_has_places_whatever_else_is_past_the_limit(build, start_daemon, zoo, tmp_path):
+    def set_limit(limit):
+        config.write_text(f"max_connections: {limit}")
+        subprocess.check_output([build / "bin/predictctl", f"--address={daemon.shm}", "reload"])
+
+    (config := tmp_path / "predictd.yaml").write_text("max_connections: 20")
+    daemon = start_daemon(
+        "--config", config, "--auth-timeout-ms=1000000", "--listen=http:127.0.0.1:0", zoo.files["tiny"]
+    )
+    with contextlib.ExitStack() as stack:
+        for _ in range(20):
+            stack.enter_context(Client(daemon.unix)).status()
+        for _ in range(10):
+            stack.enter_context(socket.create_connection(("127.0.0.1", int(daemon.http.rpartition(":")[2]))))
+        set_limit(5)
+        set_limit(30)
+        assert_close(stack.enter_context(Client(daemon.unix)).predict("tiny", ROW), zoo.tiny(ROW))
+
+
 def test_many_connections_are_all_served(daemon, zoo):
     sockets = 500
     with contextlib.ExitStack() as stack:

@@ -139,6 +139,7 @@ def test_shipped_file_and_manual_give_every_key_and_its_default(build, check, tm
     usage = subprocess.check_output([build / "bin/predictd", "--help"], text=True, env={"ARGP_HELP_FMT": "rmargin=999"})
     flags = re.findall(r"--([\w-]+)=\w+\s+(.*)", usage[usage.index("The daemon:") :])
     assert len(flags) > 15
+    assert usage.index("--math") < usage.index("Limits:") < usage.index("--max-heads")
     for flag, help_text in flags:
         key = flag.replace("-", "_")
         default = re.search(r"\(default: (\d+)\)|(\w+) \(default\)", help_text)

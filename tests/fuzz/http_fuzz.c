@@ -146,7 +146,7 @@ static void end(exchange *self)
     free(self->received);
 }
 
-static void ignore_release(void *context)
+static void ignore_release(void *context, bool was_surplus)
 {
 }
 

@@ -108,6 +108,7 @@ UNSOUND = {
     "sparsemax wrongly": archive(
         json.dumps(SEQUENTIAL).replace('"trainable"', '"activation": "sparsemax", "trainable"')
     ),
+    "no elements": legacy(add_kernel=lambda group: group.create_dataset("kernel", (0, 3), "f4")),
     "never written": legacy(add_kernel=lambda group: group.create_dataset("kernel", KERNEL.shape, "f4")),
     "other than gzip": legacy(
         add_kernel=lambda group: group.create_dataset("kernel", data=np.ones((2, 99)), compression="lzf")

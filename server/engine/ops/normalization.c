@@ -276,13 +276,11 @@ static bool compile_instance(pd_node *node)
     pd_carry_axis(node, 0, 0, 0, 0);
     if (!pd_require_rank(node, 0, 2, PD_MAX_RANK) || !per_channel(node, 1) || !per_channel(node, 2))
         return false;
+    if (!node->inputs[0]->count)
+        return pd_set_output(node, 0, node->inputs[0]);
 
     const pd_shape *shape = &node->inputs[0]->shape;
     pd_value *x = ungrouped(node->inputs[0]);
-
-    if (!x->count)
-        return pd_set_output(node, 0, x);
-
     pd_value *scale = spread_over_channels(node, node->inputs[1], x->shape.dims[1]);
     pd_value *bias = spread_over_channels(node, node->inputs[2], x->shape.dims[1]);
 

@@ -179,7 +179,9 @@ static pd_shape read_shape(pd_job *job, hid_t dataset)
 
     check(job, rank >= 0 && H5Sget_simple_extent_type(space) != H5S_NULL);
     for (int axis = 0; axis < rank; axis++) {
-        check(job, dims[axis] > 0 && dims[axis] <= INT32_MAX);
+        if (dims[axis] == 0)
+            pd_refuse(job, "it has weights with no elements, which is not supported");
+        check(job, dims[axis] <= INT32_MAX);
         pd_push_dim(job, &shape, (int64_t)dims[axis]);
     }
     return shape;

@@ -1,10 +1,4 @@
 /* Functions of one element. */
-
-/* Has GCC interleave the vectors of map(), which gains 10 to 20% on the longer functions. */
-#ifndef __clang__
-#pragma GCC optimize("schedule-insns", "sched-pressure")
-#endif
-
 #include "kernels/isa/parts.h"
 #include "kernels/isa/vec_math.h"
 
