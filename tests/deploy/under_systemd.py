@@ -149,6 +149,17 @@ def test_a_bad_reload_fails_and_changes_nothing(machine, tiny):
     assert unit(machine, "StatusText") == "Serving"
 
 
+def test_a_home_folder_is_hidden_until_it_is_bound_in(machine, tiny):
+    override = "/etc/systemd/system/predictd.service.d/home.conf"
+    machine.write("/home/trainer/runs/homely.onnx", tiny.file.read_bytes())
+    machine.run(f"chmod 700 /home/trainer; ln -s /home/trainer/runs/homely.onnx {MODELS}")
+    assert machine.attempt("systemctl reload predictd").returncode != 0
+    machine.write(override, "[Service]\nProtectHome=tmpfs\nBindReadOnlyPaths=/home/trainer/runs\n")
+    machine.run("systemctl daemon-reload; systemctl restart predictd")
+    models.assert_close(predict(machine, "homely"), tiny.reference(X))
+    machine.run(f"rm {override} {MODELS}/homely.onnx; systemctl daemon-reload")
+
+
 def test_the_watchdog_replaces_a_daemon_with_one_stuck_worker(machine, tiny):
     override = "/etc/systemd/system/predictd.service.d/quick.conf"
     machine.write(override, "[Service]\nWatchdogSec=4s\n")
