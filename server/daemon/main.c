@@ -14,9 +14,10 @@ static void prepare_process(void)
     signal(SIGPIPE, SIG_IGN);       /* the log may be a pipe */
     unsetenv("UV_THREADPOOL_SIZE"); /* loading counts on the default, to leave a thread for compiling */
 
-    /* Left to itself, glibc raises this threshold and then keeps freed models and buffers. */
+    /* Left to itself, glibc raises both thresholds and then keeps freed models and buffers. Only the second bounds what
+     * stays at the top of each thread's heap, which malloc_trim() leaves alone. */
     mallopt(M_MMAP_THRESHOLD, (int)(2 * PD_MIB));
-    mallopt(M_TRIM_THRESHOLD, (int)(4 * PD_MIB));
+    mallopt(M_TRIM_THRESHOLD, (int)(128 * PD_KIB));
 
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
         files.rlim_cur = files.rlim_max;
