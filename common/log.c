@@ -34,7 +34,8 @@ static char *write_heading(char *line, pd_log_level level)
     /* The journal adds the time and our name, and reads the priority from this prefix. */
     if (goes_to_journal())
         return line + sprintf(line, "<%d>", level);
-    return stpcpy(line, level == PD_LOG_WARNING ? "predictd: warning: " : "predictd: ");
+    line = stpcpy(line, "predictd: ");
+    return stpcpy(line, level == PD_LOG_ERROR ? "error: " : level == PD_LOG_WARNING ? "warning: " : "");
 }
 
 void pd_log(pd_log_level level, const char *format, ...)

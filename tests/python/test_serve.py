@@ -46,7 +46,7 @@ def test_a_refusal_carries_the_daemons_reason(files, tmp_path):
 
 def test_a_refusal_leaves_out_the_rest_of_the_log(files, tmp_path):
     (tmp_path / "notes.txt").touch()  # draws a warning
-    with pytest.raises(predictd.ModelError, match=r"^predictd: cannot load [^\n]*missing.onnx[^\n]*$"):
+    with pytest.raises(predictd.ModelError, match=r"^cannot load [^\n]*missing.onnx[^\n]*$"):
         predictd.serve(files["linear"], tmp_path / "missing.onnx", model_folder=tmp_path)
 
 

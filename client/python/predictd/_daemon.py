@@ -16,7 +16,7 @@ from predictd._errors import Error, ModelError, SettingError
 PROGRAMS = os.path.join(os.path.dirname(__file__), "bin")
 _SECONDS_TO_STOP = 5
 _WRONG_USAGE = 2
-_NO_ERRORS = "predictd: warning: ", 'predictd: loaded "'
+_ERROR = "predictd: error: "
 
 
 class Daemon:
@@ -44,8 +44,9 @@ class Daemon:
             return
         status = self._reap()
         kind = SettingError if status == _WRONG_USAGE else ModelError
-        errors = (line for line in self.read_log().splitlines() if not line.startswith(_NO_ERRORS))
-        raise kind("\n".join(errors).strip() or f"the daemon ended with status {status}")
+        log = self.read_log()
+        errors = [line.removeprefix(_ERROR) for line in log.splitlines() if line.startswith(_ERROR)]
+        raise kind("\n".join(errors) or log.strip() or f"the daemon ended with status {status}")
 
     def _reap(self) -> int:
         with suppress(ChildProcessError):  # it has been reaped already, or this process ignores SIGCHLD
