@@ -135,7 +135,7 @@ static bool check_directives(pd_bytes text, pd_error *err)
 {
     int count = 0;
 
-    for (const char *at = (const char *)text.data; (at = strstr(at, "%TAG")); at++)
+    for (const char *at = (const char *)text.data; count <= DIRECTIVES_MAX && (at = strstr(at, "%TAG")); at++)
         count++;
     return count <= DIRECTIVES_MAX ||
            pd_fail(err, PD_BAD_SETTING, "it has more than the limit of %d %%TAG lines", DIRECTIVES_MAX);
