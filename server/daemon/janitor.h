@@ -1,7 +1,6 @@
 /* Returns freed memory to the system, a little after it was freed.
  *
- * glibc gives each thread a heap of its own, and keeps the holes in it resident. Versions are built on whichever thread
- * is free, so without this the daemon would creep towards the sum of the worst moments of all its threads.
+ * glibc keeps the holes in its heap resident, so without this the daemon would stay as large as at its worst moment.
  *
  * Threads: it works on the main thread, whose loop closes its handles. */
 #ifndef PD_JANITOR_H

@@ -14,10 +14,13 @@ static void prepare_process(void)
     signal(SIGPIPE, SIG_IGN);       /* the log may be a pipe */
     unsetenv("UV_THREADPOOL_SIZE"); /* loading counts on the default, to leave a thread for compiling */
 
-    /* Left to itself, glibc raises both thresholds and then keeps freed models and buffers. Only the second bounds what
-     * stays at the top of each thread's heap, which malloc_trim() leaves alone. */
+    /* Left to itself, glibc raises both thresholds and then keeps freed models and buffers. */
     mallopt(M_MMAP_THRESHOLD, (int)(2 * PD_MIB));
-    mallopt(M_TRIM_THRESHOLD, (int)(128 * PD_KIB));
+    mallopt(M_TRIM_THRESHOLD, (int)(4 * PD_MIB));
+
+    /* With a heap for each thread, their cached blocks slowly spread over more pages, and malloc_trim() leaves the tops
+     * alone. Workers serve from their pools, so they seldom meet this heap's lock. */
+    mallopt(M_ARENA_MAX, 1);
 
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
         files.rlim_cur = files.rlim_max;

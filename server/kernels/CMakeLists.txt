@@ -22,11 +22,6 @@ function(pd_add_isa name lanes)
   endif()
 endfunction()
 
-# Interleaves the vectors of unary.c's map(), which gains 10 to 20% on the longer functions.
-if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
-  set_source_files_properties(isa/unary.c PROPERTIES COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
-endif()
-
 pd_add_isa(portable 4)
 target_sources(pd_kernels PRIVATE $<TARGET_OBJECTS:pd_kernels_portable>)
 
