@@ -1,15 +1,18 @@
-"""Runs client_test.c, which starts daemons of its own, on each carrier."""
+"""Runs the Check programs of this folder, which start daemons of their own, on each carrier."""
 
 import os
 import socket
 import subprocess
 import tempfile
+from pathlib import Path
 
 import numpy as np
 import pytest
 from onnx import helper
 from support import models
 from support.models import port
+
+PARTS = sorted(path.name.removesuffix("_test.c") for path in Path(__file__).parent.glob("*_test.c"))
 
 
 def save_scaler(path, factor, written):
@@ -26,7 +29,8 @@ def free_port():
 
 
 @pytest.mark.parametrize("carrier", ["shm", "unix", "tcp"])
-def test_c_client(build, carrier):
+@pytest.mark.parametrize("part", PARTS)
+def test_c_client(build, part, carrier):
     with tempfile.TemporaryDirectory() as folder:
         for name, factor, written in ("double", 2, 2000), ("older", 1, 1000), ("newer", 3, 3000):
             save_scaler(f"{folder}/{name}.onnx", factor, written)
@@ -35,5 +39,7 @@ def test_c_client(build, carrier):
         models.save(f"{folder}/adder.onnx", nodes, ports[:2], ports[2:])
         address = f"tcp:127.0.0.1:{free_port()}" if carrier == "tcp" else f"{carrier}:{folder}/socket"
         env = os.environ | {"PREDICTD": str(build / "bin/predictd"), "PREDICTD_ADDRESS": address}
-        done = subprocess.run([build / "tests/test_client"], cwd=folder, env=env, capture_output=True, text=True)
+        done = subprocess.run(
+            [build / f"tests/test_client_{part}"], cwd=folder, env=env, capture_output=True, text=True
+        )
     assert done.returncode == 0, done.stdout + done.stderr
