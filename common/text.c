@@ -59,11 +59,6 @@ size_t pd_text_print(FILE *stream, const char *text)
     return columns;
 }
 
-static bool starts_with(pd_bytes file, const char *mark)
-{
-    return strncmp((const char *)file.data, mark, strlen(mark)) == 0;
-}
-
 static bool convert_utf16(pd_bytes *file, pd_error *err)
 {
     size_t size = 0;
@@ -86,7 +81,7 @@ static bool convert_utf16(pd_bytes *file, pd_error *err)
 
 bool pd_text_decode(pd_bytes *file, pd_error *err)
 {
-    if ((starts_with(*file, "\xFF\xFE") || starts_with(*file, "\xFE\xFF")) && !convert_utf16(file, err))
+    if ((pd_begins_with(*file, "\xFF\xFE") || pd_begins_with(*file, "\xFE\xFF")) && !convert_utf16(file, err))
         return false;
 
     const size_t mark = pd_text_mark_size(file->data, file->size);

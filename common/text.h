@@ -18,6 +18,16 @@ static inline const char *pd_text_after(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
 }
 
+static inline bool pd_starts_with(const char *text, const char *prefix)
+{
+    return pd_text_after(text, prefix) != NULL;
+}
+
+static inline bool pd_begins_with(pd_bytes file, const char *signature)
+{
+    return file.size >= strlen(signature) && memcmp(file.data, signature, strlen(signature)) == 0;
+}
+
 /* The size of UTF-8's byte-order mark if the bytes start with it, and else 0. */
 static inline size_t pd_text_mark_size(const void *bytes, size_t size)
 {

@@ -122,9 +122,7 @@ static Onnx__ModelProto outline_of(const Onnx__ModelProto *model, Onnx__GraphPro
 /* Only the outline is packed and unpacked, so that the weights move once. */
 static bool copy_whole(const Onnx__ModelProto *outline, pd_arena *scratch, pd_flat_model *flat, pd_error *err)
 {
-    uint8_t *packed = pd_arena_take(scratch, onnx__model_proto__get_packed_size(outline), err);
-
-    if (!packed || !pd_flat_unpack((pd_bytes){packed, onnx__model_proto__pack(outline, packed)}, flat, err))
+    if (!pd_flat_copy(outline, scratch, flat, err))
         return false;
     for (size_t i = 0; i < outline->graph->n_initializer; i++) {
         const ProtobufCBinaryData values = outline->graph->initializer[i]->raw_data;

@@ -29,8 +29,7 @@ static uint64_t fingerprint_form(const pd_tensor *tensor)
 
 uint64_t pd_tensor_fingerprint(const pd_tensor *tensor)
 {
-    return pd_mix_bytes(fingerprint_form(tensor), tensor->data,
-                        pd_shape_count(&tensor->shape) * pd_dtype_size(tensor->dtype));
+    return pd_mix_bytes(fingerprint_form(tensor), tensor->data, pd_tensor_bytes(tensor));
 }
 
 static bool read_shape(pd_tensor *tensor, const Onnx__TensorProto *proto, pd_error *err)

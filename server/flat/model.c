@@ -13,6 +13,13 @@ bool pd_flat_unpack(pd_bytes packed, pd_flat_model *flat, pd_error *err)
     return flat->onnx != NULL;
 }
 
+bool pd_flat_copy(const Onnx__ModelProto *onnx, pd_arena *scratch, pd_flat_model *flat, pd_error *err)
+{
+    uint8_t *packed = pd_arena_take(scratch, onnx__model_proto__get_packed_size(onnx), err);
+
+    return packed && pd_flat_unpack((pd_bytes){packed, onnx__model_proto__pack(onnx, packed)}, flat, err);
+}
+
 bool pd_flat_shed_garbage(pd_flat_model *flat, pd_error *err)
 {
     const size_t size = onnx__model_proto__get_packed_size(flat->onnx);
@@ -21,10 +28,9 @@ bool pd_flat_shed_garbage(pd_flat_model *flat, pd_error *err)
         return true;
 
     pd_flat_model old = *flat;
-    uint8_t *packed = pd_arena_take(&old.arena, size, err);
     flat->arena = (pd_arena){.limit = old.arena.limit};
 
-    const bool ok = packed && pd_flat_unpack((pd_bytes){packed, onnx__model_proto__pack(old.onnx, packed)}, flat, err);
+    const bool ok = pd_flat_copy(old.onnx, &old.arena, flat, err);
     pd_arena_free(&old.arena);
     return ok;
 }

@@ -25,6 +25,9 @@ typedef struct {
 /* The bytes must be flat already: nothing here bounds their nesting. */
 bool pd_flat_unpack(pd_bytes packed, pd_flat_model *flat, pd_error *err);
 
+/* Makes a copy that shares nothing with `onnx`, by way of its packed form, which is left in `scratch`. */
+bool pd_flat_copy(const Onnx__ModelProto *onnx, pd_arena *scratch, pd_flat_model *flat, pd_error *err);
+
 /* Moves a model to a new arena if much of its own is no longer part of it. */
 bool pd_flat_shed_garbage(pd_flat_model *flat, pd_error *err);
 

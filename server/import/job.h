@@ -14,7 +14,7 @@
 
 #include "common/arena.h"
 #include "common/model_limits.h"
-#include "common/util.h"
+#include "common/text.h"
 
 typedef struct pd_cleanup pd_cleanup;
 
@@ -67,16 +67,6 @@ __attribute__((returns_nonnull)) void *pd_grow(pd_job *job, void *array, size_t 
 static inline bool pd_same(const char *a, const char *b)
 {
     return strcmp(a ? a : "", b ? b : "") == 0;
-}
-
-static inline bool pd_starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
-static inline bool pd_begins_with(pd_bytes file, const char *signature)
-{
-    return file.size >= strlen(signature) && memcmp(file.data, signature, strlen(signature)) == 0;
 }
 
 #endif
