@@ -117,6 +117,7 @@ def test_a_reload_that_runs_out_of_memory_changes_every_model_or_none(build, sta
     serving = write_next()
     daemon = start_daemon("--workers=1", "--config", config, env=starvation.env)
     with Client(daemon.unix) as client:
+        client.status()  # or the allocation that fails could be the one that accepts this connection
         for result in starvation.sweep(attempt):
             serving = result or serving
             assert [each.name for each in client.status().models] == ["m", f"n{serving}"]
