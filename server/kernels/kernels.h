@@ -91,8 +91,10 @@ typedef void pd_product_kernel(const struct pd_product *product, const struct pd
 struct pd_depthwise_run;
 typedef void pd_depthwise_kernel(const struct pd_depthwise_run *run);
 
-/* See winograd.h. `pixels` are a tile's, row by row. */
+/* See winograd.h. `pixels` are a tile's, row by row. Filters are transformed in place: their taps fill the first
+ * planes. */
 struct pd_winograd_tile;
+typedef void pd_winograd_filter_kernel(float *points, size_t plane, size_t count);
 typedef void pd_winograd_input_kernel(float *points, size_t plane, const float *const pixels[], size_t channels);
 typedef void pd_winograd_output_kernel(const struct pd_winograd_tile *tile, const float *points, size_t plane);
 
@@ -113,6 +115,7 @@ typedef struct {
     const struct pd_normalize_kernels *normalize; /* see normalize.h */
     pd_product_kernel *multiply_panels, *multiply_columns;
     pd_depthwise_kernel *depthwise;
+    pd_winograd_filter_kernel *winograd_filters;
     pd_winograd_input_kernel *winograd_input;
     pd_winograd_output_kernel *winograd_output;
     pd_cell_kernel *advance_cell; /* updates the state, and copies the new hidden one to y */

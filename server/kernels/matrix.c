@@ -91,15 +91,26 @@ static void pack_block(const pd_kernels *kernels, float *to, size_t rows, size_t
             to[row * padded + column] = from[row * row_step + column * column_step];
 }
 
-void pd_matrix_pack(const pd_kernels *kernels, const pd_matrix *matrix, void *memory, const pd_matrix_source *source)
+float *pd_matrix_weights_in(const pd_matrix *matrix, void *memory)
+{
+    return ((packed_form *)memory)->bias + bias_room(matrix);
+}
+
+void pd_matrix_pack_bias(const pd_matrix *matrix, void *memory, const float *bias)
 {
     packed_form *packed = memory;
-    float *weights = packed->bias + bias_room(matrix);
 
     packed->is_finite = false;
     memset(packed->bias, 0, bias_room(matrix) * sizeof(float));
-    if (source->bias)
-        memcpy(packed->bias, source->bias, matrix->columns * sizeof(float));
+    if (bias)
+        memcpy(packed->bias, bias, matrix->columns * sizeof(float));
+}
+
+void pd_matrix_pack(const pd_kernels *kernels, const pd_matrix *matrix, void *memory, const pd_matrix_source *source)
+{
+    float *weights = pd_matrix_weights_in(matrix, memory);
+
+    pd_matrix_pack_bias(matrix, memory, source->bias);
     if (matrix->depth == 0)
         return;
     if (matrix->layout == PD_LAYOUT_COLUMNS) {
@@ -117,7 +128,7 @@ void pd_matrix_pack(const pd_kernels *kernels, const pd_matrix *matrix, void *me
 void pd_matrix_settle(const pd_matrix *matrix, void *memory)
 {
     packed_form *packed = memory;
-    float *weights = packed->bias + bias_room(matrix);
+    float *weights = pd_matrix_weights_in(matrix, memory);
     const size_t count = matrix->padded_depth * matrix->padded_columns;
     int unbounded = 0;
 

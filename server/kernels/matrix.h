@@ -60,6 +60,10 @@ uint64_t pd_matrix_format(const pd_matrix *matrix);
 /* Writes the packed form to `memory`, which is aligned to a cache line. */
 void pd_matrix_pack(const pd_kernels *kernels, const pd_matrix *matrix, void *memory, const pd_matrix_source *source);
 
+/* For a caller that writes the weights itself: all the rest of a packed form, and where they go. */
+void pd_matrix_pack_bias(const pd_matrix *matrix, void *memory, const float *bias);
+float *pd_matrix_weights_in(const pd_matrix *matrix, void *memory);
+
 /* Trained weights include denormals, which are a hundred times slower on Intel and too small to matter. */
 static inline float pd_flush_denormal(float weight)
 {

@@ -7,9 +7,14 @@
 #ifndef PD_WINOGRAD_H
 #define PD_WINOGRAD_H
 
-#include "kernels/kernels.h"
+#include "kernels/matrix.h"
 
-enum { PD_WINOGRAD_OUTPUT = 4, PD_WINOGRAD_INPUT = 6, PD_WINOGRAD_POINTS = PD_WINOGRAD_INPUT * PD_WINOGRAD_INPUT };
+enum {
+    PD_WINOGRAD_OUTPUT = 4,
+    PD_WINOGRAD_INPUT = 6,
+    PD_WINOGRAD_POINTS = PD_WINOGRAD_INPUT * PD_WINOGRAD_INPUT,
+    PD_WINOGRAD_TAPS = 3 * 3,
+};
 
 /* Where a tile of the output goes. */
 typedef struct pd_winograd_tile {
@@ -21,7 +26,7 @@ typedef struct pd_winograd_tile {
     pd_activation activation;
 } pd_winograd_tile;
 
-/* From filters[count][3][3] to points[PD_WINOGRAD_POINTS][count]. */
-void pd_winograd_filters(float *points, const float *filters, size_t count);
+/* From filters[columns][depth][3][3] to the packed form of each point's matrix, one after another. */
+void pd_winograd_pack(const pd_kernels *kernels, const pd_matrix *matrix, uint8_t *memory, const float *filters);
 
 #endif

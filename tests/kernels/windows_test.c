@@ -54,7 +54,8 @@ static void check_winograd(const pd_kernels *kernels, size_t channels, size_t ro
 
     for (size_t i = 0; i < PD_WINOGRAD_POINTS; i++)
         pixels[i] = x + i * channels;
-    pd_winograd_filters(filter_points, filters, channels);
+    kernels->transpose(filter_points, channels, filters, PD_WINOGRAD_TAPS, channels, PD_WINOGRAD_TAPS);
+    kernels->winograd_filters(filter_points, channels, channels);
     kernels->winograd_input(points, channels, pixels, channels);
     kernels->binary[PD_BINARY_MULTIPLY](points, points, 1, filter_points, 1, PD_WINOGRAD_POINTS * channels);
     kernels->winograd_output(&(pd_winograd_tile){y, NULL, bias, channels, columns * channels, rows, columns}, points,

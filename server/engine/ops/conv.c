@@ -220,8 +220,7 @@ static bool compile_conv(pd_node *node)
     if (is_constant && conv.groups > 1 && conv.groups == conv.channels)
         return set_output(node, emit_depthwise(node, &conv, x, weights));
     if (is_constant && node->math != PD_MATH_BLAS && pd_winograd_pays(&conv))
-        return set_output(node, emit_internal(node, "Winograd", &conv, pd_channels_last(node, x),
-                                              PD_EMIT(node, "WinogradFilter", weights)));
+        return set_output(node, emit_internal(node, "Winograd", &conv, pd_channels_last(node, x), weights));
     return set_output(node, emit_convolution(node, &conv, x, weights));
 }
 

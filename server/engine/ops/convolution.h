@@ -3,7 +3,7 @@
  *
  *   Convolution  any groups; no padding. Weights [filters, a window's elements in the input's order].
  *   Depthwise    one filter for each channel. Weights [taps, channels].
- *   Winograd     3x3, with no stride, dilation or groups. Weights from WinogradFilter.
+ *   Winograd     3x3, with no stride, dilation or groups. Weights as Conv's.
  *   Overlap      adds up a ConvTranspose's products [groups, batch * pixels, taps * filters of a group].
  *
  * Threads: as in op.h. */

@@ -15,31 +15,35 @@ static uint64_t format_of(const pd_matrix *matrix, const pd_weight_layout *layou
     return pd_hash(facts, sizeof facts, 0);
 }
 
+void pd_attach_matrices(pd_matrix matrices[], size_t count, uint8_t *memory, bool is_new)
+{
+    for (size_t i = 0; i < count; i++, memory += pd_matrix_size(matrices)) {
+        if (is_new)
+            pd_matrix_settle(matrices, memory);
+        matrices[i] = matrices[0];
+        pd_matrix_attach(&matrices[i], memory);
+    }
+}
+
 bool pd_pack_constants(pd_node *node, pd_value *weights, pd_value *bias, const pd_weight_layout *layout,
                        pd_matrix matrices[], size_t count)
 {
     pd_value *sources[] = {weights, bias};
-    const pd_matrix plan = matrices[0];
-    const size_t size = pd_matrix_size(&plan);
+    const size_t size = pd_matrix_size(matrices);
     bool is_new = false;
     uint8_t *memory =
-        pd_packed_memory(node, sources, PD_COUNT(sources), format_of(&plan, layout), count * size, &is_new);
+        pd_packed_memory(node, sources, PD_COUNT(sources), format_of(matrices, layout), count * size, &is_new);
 
     if (!memory)
         return false;
-    for (size_t i = 0; i < count; i++, memory += size) {
-        if (is_new) {
-            const size_t first = layout->first_column + i * plan.columns;
-            const pd_matrix_source source = {(const float *)weights->data + first * layout->column_step,
-                                             layout->depth_step, layout->column_step,
-                                             bias ? (const float *)bias->data + first : NULL};
+    for (size_t i = 0; is_new && i < count; i++) {
+        const size_t first = layout->first_column + i * matrices->columns;
+        const pd_matrix_source source = {(const float *)weights->data + first * layout->column_step, layout->depth_step,
+                                         layout->column_step, bias ? (const float *)bias->data + first : NULL};
 
-            pd_matrix_pack(node->kernels, &plan, memory, &source);
-            pd_matrix_settle(&plan, memory);
-        }
-        matrices[i] = plan;
-        pd_matrix_attach(&matrices[i], memory);
+        pd_matrix_pack(node->kernels, matrices, memory + i * size, &source);
     }
+    pd_attach_matrices(matrices, count, memory, is_new);
     return true;
 }
 

@@ -15,7 +15,10 @@ typedef struct {
 
 pd_matrix pd_plan_matrix(const pd_node *node, size_t depth, size_t columns, size_t rows, bool is_gathered);
 
-/* Packs constants into `count` matrices, the first of which holds the plan for all. The bias may be NULL. */
+/* Points `count` matrices, the first of which holds the plan for all, at packed forms that lie one after another. */
+void pd_attach_matrices(pd_matrix matrices[], size_t count, uint8_t *memory, bool is_new);
+
+/* Packs constants for such matrices, and attaches them. The bias may be NULL. */
 bool pd_pack_constants(pd_node *node, pd_value *weights, pd_value *bias, const pd_weight_layout *layout,
                        pd_matrix matrices[], size_t count);
 

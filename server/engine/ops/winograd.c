@@ -133,7 +133,7 @@ static bool compile_winograd(pd_node *node)
 {
     winograd *params = pd_params(node, sizeof *params);
 
-    node->fusion = (pd_fusion){true, .accepts_residual = true, .accepts_scale = true, .channel_axis = 1};
+    node->fusion = (pd_fusion){true, .accepts_residual = true, .accepts_scale = true};
     node->run = run_winograd;
     return params && pd_conv_output(node, &params->conv);
 }
@@ -159,11 +159,26 @@ static void size_batches(pd_node *node, winograd *params)
     node->scratch_size = PD_WINOGRAD_POINTS * (params->input_plane + params->output_plane) * sizeof(float);
 }
 
+static bool pack_filters(pd_node *node, pd_matrix matrices[PD_WINOGRAD_POINTS])
+{
+    pd_value *weights = node->inputs[PD_FUSED_WEIGHTS];
+    bool is_new = false;
+    uint8_t *memory = pd_packed_memory(node, &weights, 1, pd_matrix_format(matrices),
+                                       PD_WINOGRAD_POINTS * pd_matrix_size(matrices), &is_new);
+
+    if (!memory)
+        return false;
+    if (is_new)
+        pd_winograd_pack(node->kernels, matrices, memory, weights->data);
+    pd_attach_matrices(matrices, PD_WINOGRAD_POINTS, memory, is_new);
+    node->inputs[PD_FUSED_WEIGHTS] = NULL;
+    return true;
+}
+
 static bool prepare_winograd(pd_node *node)
 {
     winograd *params = node->params;
     const size_t channels = params->conv.channels, filters = params->conv.filters;
-    pd_value *weights = node->inputs[PD_FUSED_WEIGHTS];
 
     params->kernels = node->kernels;
     params->activation = node->fusion.activation;
@@ -173,34 +188,10 @@ static bool prepare_winograd(pd_node *node)
     pd_cost_products(node, params->matrices, PD_WINOGRAD_POINTS, params->conv.batch * params->image_tiles);
     node->sample_ns += params->conv.batch * params->image_tiles * transforms_ns(&params->conv);
     node->kernel = "Winograd";
-    node->inputs[PD_FUSED_WEIGHTS] = NULL;
-    return params->zeros && pd_pack_constants(node, weights, NULL, &(pd_weight_layout){1, channels}, params->matrices,
-                                              PD_WINOGRAD_POINTS);
-}
-
-/* [filters, channels, 3, 3] to [points, filters, channels]. It is only ever given constants. */
-static bool run_filter(const pd_step *step, pd_frame *frame)
-{
-    const size_t count = *(const size_t *)step->params;
-
-    pd_winograd_filters(pd_out(step, frame, 0, 0), pd_in(step, frame, 0, 0), count);
-    return true;
-}
-
-static bool compile_filter(pd_node *node)
-{
-    const int64_t *dims = node->inputs[0]->shape.dims;
-    size_t *count = pd_params(node, sizeof *count);
-
-    if (!count)
-        return false;
-    *count = dims[0] * dims[1];
-    node->run = run_filter;
-    return pd_output(node, 0, PD_FLOAT32, &PD_SHAPE(PD_WINOGRAD_POINTS, dims[0], dims[1]));
+    return params->zeros && pack_filters(node, params->matrices);
 }
 
 const pd_op pd_winograd_ops[] = {
     {"Winograd", 2, 4, 1, compile_winograd, prepare_winograd, .flags = PD_OP_INTERNAL},
-    {"WinogradFilter", 1, 1, 1, compile_filter, .flags = PD_OP_INTERNAL},
     {0},
 };

@@ -17,6 +17,7 @@ extern const pd_reduce_kernels PD_PER_ISA(pd_reduce_kernels);
 extern const pd_normalize_kernels PD_PER_ISA(pd_normalize_kernels);
 pd_product_kernel PD_PER_ISA(pd_multiply_panels), PD_PER_ISA(pd_multiply_columns);
 pd_depthwise_kernel PD_PER_ISA(pd_depthwise);
+pd_winograd_filter_kernel PD_PER_ISA(pd_winograd_filters);
 pd_winograd_input_kernel PD_PER_ISA(pd_winograd_input);
 pd_winograd_output_kernel PD_PER_ISA(pd_winograd_output);
 pd_cell_kernel PD_PER_ISA(pd_advance_cell), PD_PER_ISA(pd_reset_hidden);

@@ -15,6 +15,7 @@ const pd_kernels PD_PER_ISA(pd_kernels) = {
     .multiply_panels = PD_PER_ISA(pd_multiply_panels),
     .multiply_columns = PD_PER_ISA(pd_multiply_columns),
     .depthwise = PD_PER_ISA(pd_depthwise),
+    .winograd_filters = PD_PER_ISA(pd_winograd_filters),
     .winograd_input = PD_PER_ISA(pd_winograd_input),
     .winograd_output = PD_PER_ISA(pd_winograd_output),
     .advance_cell = PD_PER_ISA(pd_advance_cell),

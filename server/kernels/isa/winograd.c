@@ -1,12 +1,50 @@
-/* The input and output transforms of winograd.h, a vector of channels at a time: down the columns, then along the rows.
- */
+/* The transforms of winograd.h, a vector of channels at a time: down the columns, then along the rows. */
 #include "kernels/winograd.h"
 
 #include "common/util.h"
 #include "kernels/isa/bounds.h"
 #include "kernels/isa/parts.h"
 
-enum { IN = PD_WINOGRAD_INPUT, OUT = PD_WINOGRAD_OUTPUT };
+enum { IN = PD_WINOGRAD_INPUT, OUT = PD_WINOGRAD_OUTPUT, SIDE = 3 };
+
+/* Filters are transformed only once, so they can afford to be rounded only once. */
+typedef double wide_vec __attribute__((vector_size(PD_LANES * sizeof(double))));
+
+PD_INLINE void taps_to_points(const wide_vec g[SIDE], wide_vec *points, size_t step)
+{
+    const wide_vec even = g[0] + g[2], far_even = g[0] + 4 * g[2];
+
+    points[0] = g[0] * (1. / 4);
+    points[step] = (even + g[1]) * (-1. / 6);
+    points[2 * step] = (even - g[1]) * (-1. / 6);
+    points[3 * step] = (far_even + 2 * g[1]) * (1. / 24);
+    points[4 * step] = (far_even - 2 * g[1]) * (1. / 24);
+    points[5 * step] = g[2];
+}
+
+PD_INLINE void transform_filters(float *points, size_t plane, size_t lanes)
+{
+    wide_vec half[IN * SIDE], line[IN];
+
+    for (size_t j = 0; j < SIDE; j++) {
+        PD_UNROLL
+        for (size_t i = 0; i < SIDE; i++)
+            line[i] = __builtin_convertvector(vec_load_up_to(points + (i * SIDE + j) * plane, lanes), wide_vec);
+        taps_to_points(line, half + j, SIDE);
+    }
+    for (size_t i = 0; i < IN; i++) {
+        taps_to_points(half + i * SIDE, line, 1);
+        PD_UNROLL
+        for (size_t j = 0; j < IN; j++, points += plane)
+            vec_store_up_to(points, __builtin_convertvector(line[j], vec), lanes);
+    }
+}
+
+void PD_PER_ISA(pd_winograd_filters)(float *points, size_t plane, size_t count)
+{
+    for (size_t first = 0; first < count; first += PD_LANES)
+        transform_filters(points + first, plane, PD_MIN(count - first, (size_t)PD_LANES));
+}
 
 PD_INLINE vec add_scaled(vec a, float factor, vec b)
 {
