@@ -4,7 +4,6 @@
 #include <stdalign.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/bulk.h"
@@ -25,13 +24,18 @@ struct pd_arena_block {
     uint8_t *data; /* the first cache line after this struct */
 };
 
+static size_t footprint(size_t size)
+{
+    return sizeof(pd_arena_block) + PD_CACHE_LINE + size;
+}
+
 static pd_arena_block *add_block(pd_arena *arena, size_t needed)
 {
     /* A large piece gets a block to itself, behind the one that is being filled. */
     bool is_large = needed > BLOCK_SIZE / 4;
     size_t size = is_large ? pd_round_up(needed, PD_CACHE_LINE) : BLOCK_SIZE;
     pd_arena_block **place = is_large && arena->blocks ? &arena->blocks->next : &arena->blocks;
-    pd_arena_block *block = pd_bulk_alloc(sizeof *block + PD_CACHE_LINE + size);
+    pd_arena_block *block = pd_bulk_alloc(footprint(size));
 
     if (block) {
         uint8_t *rest = (uint8_t *)(block + 1);
@@ -110,7 +114,7 @@ void pd_arena_free(pd_arena *arena)
     while (arena->blocks) {
         pd_arena_block *block = arena->blocks;
         arena->blocks = block->next;
-        free(block);
+        pd_bulk_release(block, footprint(block->size));
     }
     arena->total = 0;
 }

@@ -1,38 +1,110 @@
 #include "common/bulk.h"
 
+#include <pthread.h>
+#include <sanitizer/asan_interface.h>
+#include <stdatomic.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#include <utlist.h>
 
-#include "common/util.h"
-
-#define HUGE_PAGE (2 * PD_MIB)
 #define WORTH_A_CALL (64 * PD_KIB)
 
-static void *allocate(size_t size)
+typedef struct spare {
+    struct spare *next;
+    size_t size;
+} spare;
+
+static struct {
+    atomic_bool are_kept; /* read without the lock, which a client that forks must never hold */
+    pthread_mutex_t lock;
+    spare *first;
+    void (*on_spare)(void *context);
+    void *context;
+} spares = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static spare *take_spare(size_t size)
+{
+    spare *found;
+
+    pthread_mutex_lock(&spares.lock);
+    LL_SEARCH_SCALAR(spares.first, found, size, size);
+    if (found) {
+        LL_DELETE(spares.first, found);
+        ASAN_UNPOISON_MEMORY_REGION(found, size);
+    }
+    pthread_mutex_unlock(&spares.lock);
+    return found;
+}
+
+static bool add_spare(spare *block, size_t size)
+{
+    pthread_mutex_lock(&spares.lock);
+
+    const bool is_kept = spares.are_kept;
+    if (is_kept) {
+        ASAN_POISON_MEMORY_REGION(block + 1, size - sizeof *block);
+        *block = (spare){spares.first, size};
+        spares.first = block;
+        spares.on_spare(spares.context);
+    }
+    pthread_mutex_unlock(&spares.lock);
+    return is_kept;
+}
+
+void pd_bulk_free_spares(void)
+{
+    spare *block, *next;
+
+    pthread_mutex_lock(&spares.lock);
+    spare *all = spares.first;
+    spares.first = NULL;
+    pthread_mutex_unlock(&spares.lock);
+    LL_FOREACH_SAFE (all, block, next)
+        free(block);
+}
+
+void pd_bulk_keep_spares(void (*on_spare)(void *context), void *context)
+{
+    pthread_mutex_lock(&spares.lock);
+    spares.on_spare = on_spare;
+    spares.context = context;
+    spares.are_kept = on_spare != NULL;
+    pthread_mutex_unlock(&spares.lock);
+}
+
+void *pd_bulk_reserve(size_t size)
 {
     void *memory;
 
     /* Not aligned: glibc cannot reuse an aligned block's place for another of its size, so its heap would spread. */
-    if (size < HUGE_PAGE)
+    if (size < PD_HUGE_PAGE)
         return malloc(size);
-    return posix_memalign(&memory, HUGE_PAGE, size) == 0 ? memory : NULL;
+    if (spares.are_kept) {
+        if ((memory = take_spare(size)))
+            return memory;
+        pd_bulk_free_spares(); /* so that they never add to the peak */
+    }
+    if (posix_memalign(&memory, PD_HUGE_PAGE, size) != 0)
+        return NULL;
+    madvise(memory, size - size % PD_HUGE_PAGE, MADV_HUGEPAGE); /* without it, or the next, it is only slower */
+    return memory;
 }
 
 void *pd_bulk_alloc(size_t size)
 {
-    const size_t in_huge_pages = size - size % HUGE_PAGE;
-    void *memory = allocate(size);
+    uint8_t *memory = pd_bulk_reserve(size);
 
-    if (!memory)
-        return NULL;
-
-    /* Where the kernel takes neither advice, it is only slower. */
-    if (in_huge_pages)
-        madvise(memory, in_huge_pages, MADV_HUGEPAGE);
-    if (size >= WORTH_A_CALL) {
+    if (memory && size >= WORTH_A_CALL) {
         const size_t offset = (uintptr_t)memory % (size_t)getpagesize();
-        madvise((uint8_t *)memory - offset, offset + size, MADV_POPULATE_WRITE);
+        madvise(memory - offset, offset + size, MADV_POPULATE_WRITE);
     }
     return memory;
+}
+
+void pd_bulk_release(void *memory, size_t size)
+{
+    if (size < PD_HUGE_PAGE || !spares.are_kept || !add_spare(memory, size))
+        free(memory);
 }

@@ -1,11 +1,27 @@
-/* Memory that is about to be written whole, such as a model's weights. Taking
- * its pages one fault at a time would cost several times as much as the writing. */
+/* Large memory, such as a model's weights: on huge pages, and used again where it can be.
+ * The kernel takes longer to fault in and clear a page than we take to fill it.
+ *
+ * Threads: any may call these. */
 #ifndef PD_BULK_H
 #define PD_BULK_H
 
-#include <stddef.h>
+#include "common/util.h"
 
-/* As malloc(), but with its pages already there. */
+#define PD_HUGE_PAGE (2 * PD_MIB)
+
+/* As malloc(). From PD_HUGE_PAGE on, it is aligned to one. */
+void *pd_bulk_reserve(size_t size);
+
+/* The same with its pages already there, for memory that is about to be written whole. */
 void *pd_bulk_alloc(size_t size);
+
+/* As free(), which will also do. */
+void pd_bulk_release(void *memory, size_t size);
+
+/* From now on, a huge block that is released becomes a spare for the next of its size. `on_spare` is told of each, and
+ * must see that pd_bulk_free_spares() follows some time later. NULL ends this. */
+void pd_bulk_keep_spares(void (*on_spare)(void *context), void *context);
+
+void pd_bulk_free_spares(void);
 
 #endif

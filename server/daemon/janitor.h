@@ -17,7 +17,13 @@ typedef struct {
 
 bool pd_janitor_start(pd_janitor *janitor, uv_loop_t *loop, pd_error *err);
 
+/* Before its handles close. */
+void pd_janitor_stop(void);
+
 /* From any thread that has freed much, or is about to. */
 void pd_janitor_call(pd_janitor *janitor);
+
+/* Without the delay. */
+void pd_janitor_tidy(void);
 
 #endif

@@ -1,7 +1,6 @@
 #include "daemon/loading.h"
 
 #include <inttypes.h>
-#include <malloc.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <utlist.h>
@@ -11,6 +10,7 @@
 #include "common/hash.h"
 #include "common/log.h"
 #include "common/tensor.h"
+#include "daemon/janitor.h"
 #include "daemon/update.h"
 #include "import/read.h"
 
@@ -221,7 +221,7 @@ static void conclude(pd_loading *loading)
         pd_model_version_release(loading->loads[i].version);
     loading->done(loading->context, failure);
     free(loading);
-    malloc_trim(0); /* at the start no worker lets a version go, which is what calls the janitor */
+    pd_janitor_tidy(); /* at the start no worker lets a version go, which is what calls the janitor */
 }
 
 static void after_loading_one(uv_work_t *work, int status);

@@ -182,5 +182,6 @@ void pd_team_stop(pd_team *team)
 {
     for (size_t i = 0; i < team->crew.count; i++)
         pd_worker_stop(team->workers[i]);
+    pd_janitor_stop();
     pd_arena_free(&team->arena);
 }

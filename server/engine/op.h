@@ -201,7 +201,7 @@ void *pd_compile_memory(pd_node *node, size_t count, size_t size);
 /* Room, aligned to a cache line, for a packed form of some constants (NULLs among them are fine).
  * `format` is a hash or a number that tells apart all the ways in which this
  * operator packs the same constants. The network's plans share the result where
- * they can: *is_new says whether it is zeroed and the caller must fill it, which must not fail. */
+ * they can: *is_new says whether the caller must fill it, padding and all, which must not fail. */
 void *pd_packed_memory(pd_node *node, pd_value *const sources[], size_t source_count, uint64_t format, size_t size,
                        bool *is_new);
 

@@ -1,8 +1,8 @@
 #include "engine/pack_cache.h"
 
-#include <sys/mman.h>
 #include <uthash.h>
 
+#include "common/bulk.h"
 #include "engine/fingerprint.h"
 
 /* Constants that depend on a request's shapes are packed too, and must not pile up for ever. */
@@ -10,7 +10,6 @@ enum { MOST_GROWTH = 8 };
 
 /* Weights that fill much of the L2 cache stay in it only if their pages are
  * physically contiguous; scattered ones crowd some of its sets. */
-#define HUGE_PAGE (2 * PD_MIB)
 #define HUGE_PAGES_FROM (384 * PD_KIB)
 
 typedef struct pd_packed {
@@ -21,25 +20,19 @@ typedef struct pd_packed {
 
 typedef struct pd_huge_block {
     struct pd_huge_block *next;
-    void *mapping;
-    size_t mapped_size;
-    uint8_t *free;
-    size_t free_size;
+    uint8_t *data;
+    size_t size, used;
 } pd_huge_block;
 
 static bool add_block(pd_pack_cache *cache, size_t size)
 {
     pd_error ignored;
     pd_huge_block *block = pd_arena_alloc(&cache->small, 1, sizeof *block, &ignored);
-    void *mapping =
-        block ? mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) : MAP_FAILED;
+    uint8_t *data = block ? pd_bulk_reserve(size) : NULL;
 
-    if (mapping == MAP_FAILED)
+    if (!data)
         return false;
-
-    uint8_t *start = (uint8_t *)mapping + -(uintptr_t)mapping % HUGE_PAGE;
-    madvise(start, size, MADV_HUGEPAGE); /* without them, it is only slower */
-    *block = (pd_huge_block){cache->blocks, mapping, size + HUGE_PAGE, start, size};
+    *block = (pd_huge_block){cache->blocks, data, size};
     cache->blocks = block;
     return true;
 }
@@ -49,13 +42,12 @@ static void *allocate(pd_pack_cache *cache, size_t size)
     pd_error ignored;
 
     if (cache->weights_size < HUGE_PAGES_FROM)
-        return pd_arena_alloc(&cache->small, size, 1, &ignored);
-    if ((!cache->blocks || cache->blocks->free_size < size) &&
-        !add_block(cache, pd_round_up(PD_MAX(size, cache->weights_size), HUGE_PAGE)))
+        return pd_arena_take(&cache->small, size, &ignored);
+    if ((!cache->blocks || cache->blocks->size - cache->blocks->used < size) &&
+        !add_block(cache, pd_round_up(PD_MAX(size, cache->weights_size), PD_HUGE_PAGE)))
         return NULL;
-    cache->blocks->free += size;
-    cache->blocks->free_size -= size;
-    return cache->blocks->free - size;
+    cache->blocks->used += size;
+    return cache->blocks->data + cache->blocks->used - size;
 }
 
 void *pd_pack_cache_get(pd_pack_cache *cache, uint64_t key, size_t size, bool *is_new)
@@ -87,6 +79,6 @@ void pd_pack_cache_free(pd_pack_cache *cache)
 {
     HASH_CLEAR(hh, cache->entries);
     for (const pd_huge_block *block = cache->blocks; block; block = block->next)
-        munmap(block->mapping, block->mapped_size);
+        pd_bulk_release(block->data, block->size);
     pd_arena_free(&cache->small);
 }

@@ -17,7 +17,7 @@ typedef struct {
     struct pd_huge_block *blocks;
 } pd_pack_cache;
 
-/* Finds the data known by `key`, or adds zeroed room for it and sets *is_new.
+/* Finds the data known by `key`, or adds room for it and sets *is_new.
  * NULL if the cache is full: the caller then keeps its own. */
 void *pd_pack_cache_get(pd_pack_cache *cache, uint64_t key, size_t size, bool *is_new);
 

@@ -1,4 +1,5 @@
 pd_add_test(common/arena)
+pd_add_test(common/bulk)
 pd_add_test(common/convert)
 pd_add_test(common/histogram)
 pd_add_test(common/cpus)

@@ -35,6 +35,7 @@ static void *no_memory(pd_error *err)
 WRAP(void *, malloc, (size_t size), (size), NULL)
 WRAP(void *, calloc, (size_t count, size_t size), (count, size), NULL)
 WRAP(void *, pd_bulk_alloc, (size_t size), (size), NULL)
+WRAP(void *, pd_bulk_reserve, (size_t size), (size), NULL)
 WRAP(void *, pd_arena_alloc, (pd_arena * arena, size_t count, size_t size, pd_error *err), (arena, count, size, err),
      no_memory(err))
 WRAP(void *, pd_arena_take, (pd_arena * arena, size_t size, pd_error *err), (arena, size, err), no_memory(err))

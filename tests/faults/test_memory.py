@@ -1,4 +1,4 @@
-"""What one connection may hold, and that it comes back."""
+"""What one connection may hold, and that memory comes back."""
 
 import numpy as np
 import pytest
@@ -55,3 +55,17 @@ def test_busy_daemon_gives_back_what_many_small_replies_took(start_daemon, tmp_p
         eventually(has_grown)
         assert all(slow.receive().reply.HasField("prediction") for _ in range(500))
         eventually(lambda: not has_grown())
+
+
+@pytest.mark.release
+def test_large_versions_use_each_others_memory_and_then_give_it_back(start_daemon, tmp_path):
+    files, x = [tmp_path / "m.onnx", tmp_path / "other.onnx"], np.ones((1, 1000), np.float32)
+    references = [models.mlp(file, widths=(1000, 1001, 1003), seed=seed) for seed, file in enumerate(files)]
+    daemon = start_daemon("--workers=1", files[0])
+    with Client(daemon.unix) as client:
+        client.predict("m", x)
+        before = usage.measure(daemon.pid).memory_kib
+        for turn in [1, 1, 0, 0, 1, 0]:
+            client.publish("m", file=files[turn].read_bytes())
+            np.testing.assert_allclose(client.predict("m", x), references[turn](x), rtol=1e-4, atol=1e-4)
+        eventually(lambda: usage.measure(daemon.pid).memory_kib < before + 4096)

@@ -98,11 +98,12 @@ static bool pack_taps(pd_node *node, depthwise *params)
     const pd_value *weights = node->inputs[PD_FUSED_WEIGHTS], *bias = node->inputs[PD_FUSED_BIAS];
     const size_t taps = pd_conv_taps(&params->conv), channels = params->conv.channels;
     const size_t padded = params->padded_channels = pd_round_up(channels, node->kernels->lanes);
+    const size_t size = (1 + taps) * padded * sizeof(float);
     bool is_new = false;
-    float *packed = pd_packed_memory(node, &node->inputs[PD_FUSED_WEIGHTS], 2, padded,
-                                     (1 + taps) * padded * sizeof *packed, &is_new);
+    float *packed = pd_packed_memory(node, &node->inputs[PD_FUSED_WEIGHTS], 2, padded, size, &is_new);
 
     if (packed && is_new) {
+        memset(packed, 0, size);
         if (bias)
             memcpy(packed, bias->data, channels * sizeof *packed);
         for (size_t i = 0; i < weights->count; i++)
