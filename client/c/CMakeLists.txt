@@ -1,4 +1,5 @@
-set(sources agent.c backoff.c buffer.c call.c client.c dial.c episode.c forms.c link.c model.c model_file.c pieces.c publish.c sampler.c status.c tickets.c)
+set(sources agent.c backoff.c buffer.c call.c client.c dial.c episode.c forms.c lineage.c link.c listing.c
+            model.c model_file.c pieces.c publish.c sampler.c status.c tickets.c)
 set(public_headers ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/common)
 
 # Our own programs link the client statically, so that they run from anywhere.

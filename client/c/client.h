@@ -45,6 +45,15 @@ bool pd_message_pack(const ProtobufCMessage *message, pd_buffer *packed, pd_erro
 /* Copies a list out of its message, into the arena. */
 const pd_model_list *pd_model_list_read(const Pd__Wire__ModelList *wire, pd_arena *arena, pd_error *err);
 
+const pd_model_info *pd_ask_for_model(pd_client *client, const char *name, pd_arena *arena, pd_patience *patience,
+                                      pd_error *err);
+
+/* A blank handle, which the client owns. */
+pd_model *pd_model_add(pd_client *client, pd_error *err);
+
+/* Checks that `found` is `known`, or a later version of it. */
+bool pd_check_succeeds(const pd_model_info *found, const pd_identity *known, pd_error *err);
+
 /* Checks that the present connection's daemon serves what the handle knows. */
 bool pd_model_check(pd_model *model, pd_patience *patience, pd_error *err);
 
