@@ -40,12 +40,6 @@ static int parse_choice(const char *option, const char *value, const char *const
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
-    static const char *const maths[] = {[PD_MATH_REPRODUCIBLE] = "reproducible", [PD_MATH_BLAS] = "blas", NULL};
-    static const char *const isas[] = {[PD_ISA_BEST] = "auto",
-                                       [PD_ISA_AVX512] = "avx512",
-                                       [PD_ISA_AVX2] = "avx2",
-                                       [PD_ISA_PORTABLE] = "portable",
-                                       NULL};
     pd_local_settings *settings = state->input;
 
     if (key == ARGP_KEY_INIT)
@@ -55,9 +49,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
     else if (key == OPTION_SHAPE)
         settings->shapes[settings->shape_count++] = value;
     else if (key == OPTION_MATH)
-        settings->engine.math = parse_choice("--math", value, maths, state);
+        settings->engine.math = parse_choice("--math", value, pd_math_names, state);
     else if (key == OPTION_ISA)
-        settings->engine.isa = parse_choice("--isa", value, isas, state);
+        settings->engine.isa = parse_choice("--isa", value, pd_isa_names, state);
     else if (key == OPTION_ASSUME_ROWS)
         settings->engine.assume_rows = true;
     else

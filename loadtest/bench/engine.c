@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/choice.h"
 #include "common/clock.h"
 #include "loadtest/bench/engine_runner.h"
 #include "loadtest/bench/ort.h"
@@ -161,14 +162,12 @@ static void parse_rows(settings *set, char *list, struct argp_state *state)
 
 static pd_isa parse_isa(const char *name, struct argp_state *state)
 {
-    static const char *const names[] = {
-        [PD_ISA_BEST] = "best", [PD_ISA_AVX512] = "avx512", [PD_ISA_AVX2] = "avx2", [PD_ISA_PORTABLE] = "portable"};
+    pd_error err;
+    const int isa = pd_choose(name, pd_isa_names, &err);
 
-    for (size_t i = 0; i < PD_COUNT(names); i++)
-        if (strcmp(name, names[i]) == 0)
-            return (pd_isa)i;
-    argp_error(state, "\"%s\" is not best, avx512, avx2 or portable", name);
-    return PD_ISA_BEST;
+    if (isa < 0)
+        argp_error(state, "--isa: %s", err.message);
+    return (pd_isa)isa;
 }
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
@@ -198,7 +197,7 @@ int main(int argc, char **argv)
     static const struct argp_option options[] = {
         {"rows", 'r', "N,...", 0, "The size of every free dimension, for each round (default: 1)"},
         {"seconds", 's', "SECONDS", 0, "The time to spend on each model in each round (default: 0.5)"},
-        {"isa", 'i', "NAME", 0, "The widest kernels that predictd may use: best, avx512, avx2 or portable"},
+        {"isa", 'i', "NAME", 0, "The widest kernels that predictd may use: auto, avx512, avx2 or portable"},
         {"json", 'j', NULL, 0, "Print JSON"},
         {0},
     };

@@ -9,6 +9,7 @@
 
 #include "common/choice.h"
 #include "common/util.h"
+#include "engine/network.h"
 #include "proto/wait.h"
 
 /* Digits alone: strtoull() would also take a sign and leading spaces. */
@@ -107,9 +108,7 @@ static bool parse_cpus(const pd_key *key, const char *text, void *value, pd_erro
 }
 
 /* Each in the order of its enum. */
-static const char *const isas[] = {"auto", "avx512", "avx2", "portable", NULL};
 static const char *const policies[] = {"adaptive", "fixed", NULL};
-static const char *const maths[] = {"reproducible", "blas", NULL};
 static const char *const booleans[] = {"false", "true", NULL};
 
 #define DAEMON(member) .name = #member, .offset = offsetof(pd_settings, member)
@@ -139,14 +138,14 @@ const pd_key pd_keys[] = {
     {DAEMON(cpus), .is_list = true, .parse = parse_cpus, .placeholder = "LIST",
      .help = "Pin the workers to these cores, such as 2,4-7"},
     {DAEMON(wait), CHOICE(pd_wait_mode_names), .help = "How an idle worker waits"},
-    {DAEMON(isa), CHOICE(isas), .help = "The widest instruction set to use"},
+    {DAEMON(isa), CHOICE(pd_isa_names), .help = "The widest instruction set to use"},
     {DAEMON(arena_mb), NUMBER(1, TIB_IN_MB), .initial = "8", .help = "Each worker's prefaulted, locked memory"},
 
     {MODEL(window_us), NUMBER(0, 10000000), .initial = "200", .help = "The longest that a request waits for a batch"},
     {MODEL(max_batch), NUMBER(1, 65536), .initial = "64", .help = "The most rows that are gathered into a batch"},
     {MODEL(policy), CHOICE(policies), .help = "Whether a batch waits only when that pays, or always"},
     {MODEL(max_queue), NUMBER(1, 1 << 24), .initial = "16384", .help = "Waiting requests for one model on one worker"},
-    {MODEL(math), CHOICE(maths), .help = "The same bits in any batch, or OpenBLAS for every matrix product"},
+    {MODEL(math), CHOICE(pd_math_names), .help = "The same bits in any batch, or OpenBLAS for every matrix product"},
     {MODEL(assume_rows), CHOICE(booleans), .help = "Treat the first axis as independent rows, without proof"},
 
     {DAEMON(max_connections), NUMBER(1, 1 << 24), .initial = "16384", .help = "Open connections"},

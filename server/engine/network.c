@@ -7,6 +7,9 @@
 #include "engine/op_table.h"
 #include "kernels/blas.h"
 
+const char *const pd_math_names[] = {"reproducible", "blas", NULL};
+const char *const pd_isa_names[] = {"auto", "avx512", "avx2", "portable", NULL};
+
 pd_engine_options pd_engine_limited(pd_engine_options options, const pd_model_limits *limits)
 {
     options.memory_limit = limits->max_model_mb * PD_MIB;

@@ -23,6 +23,9 @@ typedef enum {
 /* The widest instruction set that kernels may use. */
 typedef enum { PD_ISA_BEST, PD_ISA_AVX512, PD_ISA_AVX2, PD_ISA_PORTABLE } pd_isa;
 
+/* As people type them, in the order of their enums. Each list ends with NULL. */
+extern const char *const pd_math_names[], *const pd_isa_names[];
+
 typedef struct {
     pd_math math;
     pd_isa isa;
