@@ -251,7 +251,10 @@ char *pd_number_print(char *to, const void *element, pd_dtype dtype)
     pd_number wide = {pd_dtype_is_float(dtype) ? PD_FLOAT64 : dtype == PD_UINT64 ? PD_UINT64 : PD_INT64};
     pd_error unused; /* widening cannot fail */
 
-    pd_convert(&wide.natural, wide.dtype, element, dtype, 1, &unused);
+    if (wide.dtype == dtype)
+        memcpy(&wide.natural, element, sizeof wide.natural);
+    else
+        pd_convert(&wide.natural, wide.dtype, element, dtype, 1, &unused);
     if (wide.dtype == PD_FLOAT64)
         return print_real(to, wide.real, dtype == PD_FLOAT64);
     if (dtype == PD_BOOL)

@@ -1,9 +1,7 @@
 #include "http/pages.h"
 
-#include <stdlib.h>
-
-#include "api/metrics.h"
 #include "http/datatype.h"
+#include "http/metrics.h"
 #include "serve/state.h"
 
 #define PLATFORM ",\"platform\":\"predictd\""
@@ -50,14 +48,8 @@ bool pd_page_index(const pd_http_target *target, pd_http_response *response, pd_
 
 bool pd_page_metrics(const pd_http_target *target, pd_http_response *response, pd_error *err)
 {
-    pd_bytes text;
-
-    if (!pd_metrics_render(target->api, &text, err))
-        return false;
     response->type = PD_METRICS_CONTENT_TYPE;
-    pd_put_bytes(&response->body, text.data, text.size);
-    free(text.data);
-    return true;
+    return pd_metrics_render(target->api, &response->body, err);
 }
 
 /* ---- A model ---- */

@@ -1,1 +1,1 @@
-pd_add_test(monitoring/exposition pd_api)
+pd_add_test(monitoring/exposition pd_http)

@@ -1,27 +1,20 @@
-#include <stdlib.h>
-
-#include "api/exposition.h"
+#include "http/exposition.h"
 #include "tests/support/test.h"
 
-static pd_exposition page;
-static char *text;
-static size_t size;
-
-static void open_page(void)
-{
-    page = (pd_exposition){open_memstream(&text, &size), "m"};
-}
+static pd_pool pool;
+static pd_http_buffer text = {&pool};
+static pd_exposition page = {&text, "m"};
 
 static void assert_page(const char *expected)
 {
-    fclose(page.stream);
-    ck_assert_str_eq(text, expected);
-    free(text);
+    pd_put_bytes(&text, "", 1);
+    ck_assert_str_eq(text.data, expected);
+    pd_http_buffer_clear(&text);
+    pd_pool_trim(&pool);
 }
 
 START_TEST(label_stays_text)
 {
-    open_page();
     pd_expose_count(&page, PD_LABELS({"a", "\"} 1\nforged{b=\"\\"}, {"c", "é"}), UINT64_MAX);
     assert_page("m{a=\"\\\"} 1\\nforged{b=\\\"\\\\\",c=\"é\"} 18446744073709551615\n");
 }
@@ -29,14 +22,14 @@ END_TEST
 
 START_TEST(bucket_includes_its_bound_and_those_before)
 {
+    const pd_ladder ladder = pd_ladder_between(4, 16, true);
     pd_spread spread = {0};
 
     pd_spread_record(&spread, PD_TICK_NS, 0, 1);
     pd_spread_record(&spread, PD_TICK_NS, 1000, 17);
     pd_spread_record(&spread, PD_TICK_NS, 1001, 1);
     pd_spread_record(&spread, PD_TICK_NS, 499999981999, 1);
-    open_page();
-    pd_expose_spread(&page, (pd_label){"a", "b"}, &spread, &(pd_bounds){4, 16, .is_time = true});
+    pd_expose_spread(&page, (pd_label){"a", "b"}, &spread, &ladder);
     assert_page("m_bucket{a=\"b\",le=\"5e-07\"} 1\n"
                 "m_bucket{a=\"b\",le=\"1e-06\"} 18\n"
                 "m_bucket{a=\"b\",le=\"2e-06\"} 19\n"

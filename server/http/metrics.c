@@ -1,9 +1,9 @@
-#include "api/metrics.h"
+#include "http/metrics.h"
 
-#include <stdlib.h>
+#include <stdio.h>
 
-#include "api/exposition.h"
 #include "common/clock.h"
+#include "http/exposition.h"
 #include "serve/memory.h"
 
 /* Every series is there from the start, as a rate misses the step from nothing to 1. */
@@ -43,6 +43,7 @@ typedef struct {
     pd_tally total;
     pd_label label;
     const pd_model_version *version;
+    const pd_ladder *times, *sizes;
 } snapshot;
 
 static void requests(pd_exposition *page, const snapshot *model)
@@ -65,21 +66,19 @@ static void queued(pd_exposition *page, const snapshot *model)
     pd_expose_count(page, PD_LABELS(model->label), model->total.queued);
 }
 
-static const pd_bounds times = {2, 1 << 26, .is_time = true}; /* 250 ns to 8 s */
-
 static void queue_times(pd_exposition *page, const snapshot *model)
 {
-    pd_expose_spread(page, model->label, &model->total.queue_ns, &times);
+    pd_expose_spread(page, model->label, &model->total.queue_ns, model->times);
 }
 
 static void compute_times(pd_exposition *page, const snapshot *model)
 {
-    pd_expose_spread(page, model->label, &model->total.compute_ns, &times);
+    pd_expose_spread(page, model->label, &model->total.compute_ns, model->times);
 }
 
 static void batch_sizes(pd_exposition *page, const snapshot *model)
 {
-    pd_expose_spread(page, model->label, &model->total.batch_rows, &(pd_bounds){1, 4096});
+    pd_expose_spread(page, model->label, &model->total.batch_rows, model->sizes);
 }
 
 static void version(pd_exposition *page, const snapshot *model)
@@ -115,6 +114,8 @@ static const struct {
 
 static bool expose_models(pd_exposition *page, const pd_desks *desks, pd_error *err)
 {
+    const pd_ladder times = pd_ladder_between(2, 1 << 26, true); /* 250 ns to 8 s */
+    const pd_ladder sizes = pd_ladder_between(1, 4096, false);
     pd_arena arena = {0};
     snapshot *models = pd_arena_alloc(&arena, desks->count + 1, sizeof *models, err);
     size_t count = 0;
@@ -125,6 +126,8 @@ static bool expose_models(pd_exposition *page, const pd_desks *desks, pd_error *
         pd_ledger_total(desk->ledger, &models[count].total);
         models[count].label = (pd_label){"model", desk->ledger->name};
         models[count].version = desk->version;
+        models[count].times = &times;
+        models[count].sizes = &sizes;
     }
     for (size_t i = 0; i < PD_COUNT(model_families); i++) {
         pd_expose_family(page, model_families[i].name, model_families[i].type, model_families[i].help);
@@ -226,24 +229,13 @@ static void expose_process(pd_exposition *page)
     pd_expose_seconds(page, PD_NO_LABELS, (uint64_t)cpu.tv_sec * PD_SECOND + (uint64_t)cpu.tv_nsec);
 }
 
-bool pd_metrics_render(const pd_api *api, pd_bytes *text, pd_error *err)
+bool pd_metrics_render(const pd_api *api, pd_http_buffer *text, pd_error *err)
 {
-    char *data = NULL;
-    size_t size = 0;
-    pd_exposition page = {open_memstream(&data, &size)};
+    pd_exposition page = {text};
 
-    if (!page.stream)
-        return pd_fail_memory(err);
     expose_daemon(&page, api);
     expose_process(&page);
     expose_workers(&page, api);
     expose_refusals(&page, api);
-
-    bool ok = expose_models(&page, &api->runner->desks, err) && !ferror(page.stream);
-    if (fclose(page.stream) != 0 || !ok || !data) {
-        free(data);
-        return pd_fail_memory(err);
-    }
-    *text = (pd_bytes){(uint8_t *)data, size};
-    return true;
+    return expose_models(&page, &api->runner->desks, err) && (!text->has_failed || pd_fail_memory(err));
 }

@@ -5,10 +5,10 @@
 #define PD_METRICS_H
 
 #include "api/session.h"
+#include "http/buffer.h"
 
 #define PD_METRICS_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
-/* The caller frees text->data. */
-bool pd_metrics_render(const pd_api *api, pd_bytes *text, pd_error *err);
+bool pd_metrics_render(const pd_api *api, pd_http_buffer *text, pd_error *err);
 
 #endif

@@ -4,12 +4,12 @@
 #ifndef PD_EXPOSITION_H
 #define PD_EXPOSITION_H
 
-#include <stdio.h>
-
+#include "common/number.h"
+#include "http/buffer.h"
 #include "serve/stats.h"
 
 typedef struct {
-    FILE *stream;
+    pd_http_buffer *text;
     const char *family; /* the one that samples now belong to */
 } pd_exposition;
 
@@ -21,11 +21,22 @@ typedef struct {
 #define PD_LABELS(...) ((const pd_label[]){__VA_ARGS__, {0}})
 #define PD_NO_LABELS ((const pd_label[]){{0}})
 
-/* Which of a spread's bounds a histogram shows: the powers of two from `first` to `last` units. */
 typedef struct {
-    uint64_t first, last;
+    char text[PD_NUMBER_TEXT_MAX + 1];
+} pd_numeral;
+
+/* Which of a spread's bounds a histogram shows. Spelling them anew for each model would take most of a scrape. */
+typedef struct {
     bool is_time;
-} pd_bounds;
+    size_t count;
+    struct pd_rung {
+        size_t bucket;
+        pd_numeral bound;
+    } rungs[PD_SPREAD_BUCKETS];
+} pd_ladder;
+
+/* The powers of two from `first` to `last` units. */
+pd_ladder pd_ladder_between(uint64_t first, uint64_t last, bool is_time);
 
 /* Begins a family. `type` is counter, gauge or histogram. */
 void pd_expose_family(pd_exposition *page, const char *name, const char *type, const char *help);
@@ -34,6 +45,6 @@ void pd_expose_count(pd_exposition *page, const pd_label labels[], uint64_t coun
 
 void pd_expose_seconds(pd_exposition *page, const pd_label labels[], uint64_t ns);
 
-void pd_expose_spread(pd_exposition *page, pd_label label, const pd_spread *spread, const pd_bounds *bounds);
+void pd_expose_spread(pd_exposition *page, pd_label label, const pd_spread *spread, const pd_ladder *ladder);
 
 #endif
