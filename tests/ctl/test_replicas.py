@@ -7,6 +7,7 @@ import subprocess
 import onnx
 import pytest
 from ctl.ctl_models import dense, echo
+from support.daemon import freeze
 
 
 @pytest.fixture
@@ -55,7 +56,7 @@ def test_failure_on_one_replica_spares_the_others(ctl, start_daemon, model):
 
 def test_frozen_replica_holds_up_no_other(ctl, start_daemon, model):
     frozen, live = start_daemon(), start_daemon()
-    frozen.process.send_signal(signal.SIGSTOP)
+    freeze(frozen)
     command = [ctl.program, "publish", "m", model, "--timeout=0", *flags(frozen.unix, live.unix)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:

@@ -2,11 +2,11 @@
 
 import json
 import resource
-import signal
 import subprocess
 import time
 
 import pytest
+from support.daemon import frozen
 from support.models import mlp
 
 CARRIERS = ["shm", "unix", "tcp"]
@@ -70,9 +70,8 @@ def test_stopped_daemon_shows_in_the_latency(load, build, daemon):
     command = load.command(daemon.shm, "--rate=1000", "--in-flight=1", "--duration=1min", "--timeout=1min", "--json")
     with subprocess.Popen(command, stdout=subprocess.PIPE) as run:
         await_requests(build, daemon, before + 2)
-        daemon.process.send_signal(signal.SIGSTOP)
-        time.sleep(0.2)
-        daemon.process.send_signal(signal.SIGCONT)
+        with frozen(daemon):
+            time.sleep(0.2)
         run.terminate()
         report = json.load(run.stdout)
     assert report["errors"] == 0

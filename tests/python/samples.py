@@ -3,7 +3,6 @@
 import os
 import select
 import signal
-import time
 from contextlib import contextmanager
 
 import numpy as np
@@ -41,24 +40,6 @@ def save_all(folder):
 def assert_same(found, expected):
     assert type(found) is np.ndarray
     np.testing.assert_array_equal(found, expected, strict=True)
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.002)
-
-
-@contextmanager
-def frozen(server):
-    """Its daemon answers nothing meanwhile."""
-    os.kill(server.pid, signal.SIGSTOP)
-    os.waitid(os.P_PID, server.pid, os.WSTOPPED | os.WNOWAIT)
-    try:
-        yield
-    finally:
-        os.kill(server.pid, signal.SIGCONT)
 
 
 @contextmanager

@@ -13,7 +13,8 @@ from pathlib import Path
 import numpy as np
 import predictd
 import pytest
-from python.samples import GRAPHS, W, X, Y, assert_same, frozen, save, wait_until
+from python.samples import GRAPHS, W, X, Y, assert_same, save
+from support.daemon import eventually, freeze, frozen
 
 
 @pytest.mark.parametrize("wait", ["auto", "poll", "sleep"])
@@ -63,7 +64,7 @@ def test_replies_are_collected_in_any_order_and_again(linear):
         pendings.append(linear.submit(x))
         x += 1
     assert_same(linear.predict(X), Y)
-    wait_until(pendings[-1].done)
+    eventually(pendings[-1].done)
     for step in reversed(range(100)):
         assert_same(pendings[step].result(), (X + step) @ W)
     assert pendings[0].result() is pendings[0].result()
@@ -156,7 +157,7 @@ def test_calls_leak_neither_objects_nor_references(server):
 def test_requests_in_flight_are_sent_again_after_a_restart(files, start_daemon, carrier):
     daemon = start_daemon(files["linear"])
     model = predictd.connect(getattr(daemon, carrier)).model()
-    os.kill(daemon.pid, signal.SIGSTOP)
+    freeze(daemon)
     x = X.copy()
     pending = []
     for _ in range(5):
@@ -171,7 +172,7 @@ def test_requests_in_flight_are_sent_again_after_a_restart(files, start_daemon, 
 def test_a_request_outlasts_a_time_out_while_it_is_sent_again(files, start_daemon):
     daemon = start_daemon(files["linear"])
     model = predictd.connect(daemon.shm).model()
-    os.kill(daemon.pid, signal.SIGSTOP)
+    freeze(daemon)
     pending = model.submit(X)
     daemon.kill()
     with frozen(start_daemon(files["linear"], path=daemon.path)):
@@ -184,7 +185,7 @@ def test_a_request_outlasts_a_time_out_while_it_is_sent_again(files, start_daemo
 def test_requests_in_flight_never_reach_a_different_model(files, start_daemon, tmp_path):
     daemon = start_daemon(files["linear"])
     model = predictd.connect(daemon.unix).model()
-    os.kill(daemon.pid, signal.SIGSTOP)
+    freeze(daemon)
     pending = model.submit(X)
     daemon.kill()
     start_daemon(save(GRAPHS["linear"].replace("8}", "9}"), tmp_path / "linear.onnx"), path=daemon.path)

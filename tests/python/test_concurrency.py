@@ -11,7 +11,8 @@ import gymnasium
 import numpy as np
 import predictd
 import pytest
-from python.samples import PATIENCE, W, X, Y, assert_same, check_in_child, frozen
+from python.samples import PATIENCE, W, X, Y, assert_same, check_in_child
+from support.daemon import frozen
 
 
 @contextmanager

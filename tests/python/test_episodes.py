@@ -10,7 +10,8 @@ import numpy as np
 import predictd
 import pytest
 from predictd import Agent
-from python.samples import X, assert_same, frozen, wait_until
+from python.samples import X, assert_same
+from support.daemon import eventually, frozen
 
 STATE = {"sum": "next"}
 ONE = np.float32([1, 1])
@@ -77,7 +78,7 @@ def test_closing_or_dropping_frees_the_state(files):
             assert_same(pending.result(), ONE)
             assert server.status().episodes == 2
         del pending
-        wait_until(lambda: server.status().episodes == 0)
+        eventually(lambda: server.status().episodes == 0)
         with pytest.raises(predictd.EpisodeError, match="closed"):
             closed.step_one(ONE)
 

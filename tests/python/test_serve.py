@@ -10,6 +10,7 @@ from pathlib import Path
 import predictd
 import pytest
 from python.samples import X, Y, assert_same, expecting_end_of
+from support.daemon import freeze
 
 
 @pytest.mark.parametrize("name", ["policy.onnx", "lr=0.1 (copy).onnx", "-policy.onnx", "política.v2.onnx"])
@@ -61,7 +62,7 @@ def test_closing_leaves_no_process_socket_or_descriptor(files):
 
 
 def test_a_frozen_daemon_is_killed(own_server):
-    os.kill(own_server.pid, signal.SIGSTOP)
+    freeze(own_server)
     own_server._daemon.stop(patience=0.01)
     assert not Path(f"/proc/{own_server.pid}").exists()
     assert not Path(own_server.address.removeprefix("shm:")).exists()

@@ -1,5 +1,6 @@
 """Runs the real daemon for a test."""
 
+import os
 import re
 import shutil
 import signal
@@ -7,6 +8,7 @@ import socket
 import subprocess
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -58,6 +60,22 @@ class Daemon:
         finally:
             self.lifeline.close()
             shutil.rmtree(self.folder)
+
+
+def freeze(daemon):
+    """Returns once every thread has stopped. A polling worker goes on answering for a while after the signal."""
+    os.kill(daemon.pid, signal.SIGSTOP)
+    os.waitid(os.P_PID, daemon.pid, os.WSTOPPED | os.WNOWAIT)
+
+
+@contextmanager
+def frozen(daemon):
+    """It answers nothing meanwhile."""
+    freeze(daemon)
+    try:
+        yield
+    finally:
+        os.kill(daemon.pid, signal.SIGCONT)
 
 
 def eventually(condition):
