@@ -1,17 +1,17 @@
 #include "daemon/daemon.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "common/log.h"
 #include "daemon/loading.h"
 #include "daemon/parent.h"
+#include "daemon/signals.h"
 #include "daemon/team.h"
 #include "daemon/updater.h"
 
 enum { ORPHAN_DRAIN_MS = 500 };
-
-static const int signal_numbers[] = {SIGTERM, SIGINT, SIGHUP};
 
 typedef enum { STARTING, SERVING, DRAINING } pd_phase;
 
@@ -30,7 +30,7 @@ typedef struct {
     pd_sockets sockets;
     pd_service service;
     pd_parent parent;
-    uv_signal_t signals[PD_COUNT(signal_numbers)];
+    pd_signals signals;
     uv_timer_t drain_timer;
     pd_mail drained;
 } pd_daemon;
@@ -78,9 +78,9 @@ static void on_parent_gone(pd_parent *parent)
     drain(PD_CONTAINER(parent, pd_daemon, parent), ORPHAN_DRAIN_MS);
 }
 
-static void on_signal(uv_signal_t *signal, int number)
+static void on_signal(pd_signals *signals, int number)
 {
-    pd_daemon *daemon = signal->data;
+    pd_daemon *daemon = PD_CONTAINER(signals, pd_daemon, signals);
 
     if (number == SIGHUP) {
         daemon->wants_reload = true;
@@ -114,15 +114,6 @@ static void on_loaded(void *context, const pd_error *failure)
         pd_updater_reload(&daemon->updater);
 }
 
-static void watch_signals(pd_daemon *daemon)
-{
-    for (size_t i = 0; i < PD_COUNT(signal_numbers); i++) {
-        uv_signal_init(&daemon->loop, &daemon->signals[i]);
-        daemon->signals[i].data = daemon;
-        uv_signal_start(&daemon->signals[i], on_signal, signal_numbers[i]);
-    }
-}
-
 /* A private daemon may have inherited the environment of somebody's service, and must not speak for that. */
 static bool meet_supervisor(pd_daemon *daemon, pd_error *err)
 {
@@ -140,8 +131,8 @@ static bool start(pd_daemon *daemon, pd_error *err)
     const pd_settings *settings = daemon->reloader.settings;
 
     uv_timer_init(&daemon->loop, &daemon->drain_timer);
-    watch_signals(daemon);
-    if (!pd_mailbox_open(&daemon->mailbox, &daemon->loop, err) || !pd_engine_start(err) ||
+    if (!pd_signals_watch(&daemon->signals, &daemon->loop, on_signal, err) ||
+        !pd_mailbox_open(&daemon->mailbox, &daemon->loop, err) || !pd_engine_start(err) ||
         (!daemon->flags->check_only && !pd_sockets_open(&daemon->sockets, settings, err)) ||
         !pd_team_start(&daemon->team, &daemon->updater, pd_sockets_have_http(&daemon->sockets), err) ||
         !pd_reloader_prepare(&daemon->reloader, err) || !meet_supervisor(daemon, err))

@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pytest
 from support import models
 from support.daemon import eventually
 from support.models import assert_close
@@ -117,6 +118,16 @@ def test_drain_gives_up_on_half_a_frame(start_daemon, zoo):
         client.socket.sendall(encode(prediction_frame("tiny", ROW))[:10])
         daemon.stop()
     assert "time to drain is over" in daemon.log()
+
+
+@pytest.mark.parametrize("again", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
+def test_signals_at_every_stage_of_stopping_leave_the_status_at_0(start_daemon, zoo, again):
+    daemon = start_daemon(zoo.files["tiny"])
+    daemon.process.terminate()
+    while daemon.process.poll() is None:
+        daemon.process.send_signal(again)
+    assert daemon.process.returncode == 0
+    assert not daemon.path.exists()
 
 
 def test_daemon_goes_when_its_parent_does(start_daemon, zoo):
