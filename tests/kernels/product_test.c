@@ -141,6 +141,36 @@ START_TEST(products_match_float64)
 }
 END_TEST
 
+START_TEST(every_shape_of_tile_matches_float64)
+{
+    const pd_kernels *kernels = table(_i);
+    uint64_t seed = 7;
+
+    for (size_t rows = 1; rows <= PD_TILE_ROWS; rows++)
+        for (size_t vectors = 1; vectors <= PD_PANEL_VECTORS; vectors++)
+            check_against_reference(kernels, (recipe){rows, 5, vectors * kernels->lanes - 1, .planned_rows = 1}, &seed);
+}
+END_TEST
+
+START_TEST(a_large_matrix_gives_the_same_bits_forwards_and_backwards)
+{
+    uint64_t seed = 8;
+
+    for (size_t rows = 1; rows <= PD_TILE_ROWS; rows++) {
+        layer test = make_layer(table(_i), (recipe){rows, 330, 307, .planned_rows = 1}, &seed);
+        const size_t count = rows * test.spec.columns;
+        float *again = random_floats(&seed, count);
+
+        multiply(&test, 0, rows, test.y);
+        multiply(&test, 0, rows, again);
+        expect(memcmp((void *)again, test.y, count * sizeof *again) == 0, "%s: %zu rows differ the second time",
+               test.kernels->name, rows);
+        free(again);
+        free_layer(&test);
+    }
+}
+END_TEST
+
 START_TEST(products_through_openblas_match_float64)
 {
     uint64_t seed = 2;
@@ -250,6 +280,8 @@ END_TEST
 void add_tests(TCase *tests)
 {
     add_for_each_table(tests, products_match_float64);
+    add_for_each_table(tests, every_shape_of_tile_matches_float64);
+    add_for_each_table(tests, a_large_matrix_gives_the_same_bits_forwards_and_backwards);
     tcase_add_test(tests, products_through_openblas_match_float64);
     add_for_each_table(tests, a_row_gives_the_same_bits_alone_and_in_a_batch);
     add_for_each_table(tests, skipping_zeros_does_not_change_the_sign_of_a_zero);

@@ -18,9 +18,8 @@ enum {
     BLOCK_ROWS = 8 * PD_TILE_ROWS,
     MAX_ROWS = BLOCK_ROWS + PD_TILE_ROWS, /* the last block takes a few more rather than leave them alone */
 
-    /* The depth of a block in each order. */
-    ROW_DEPTH = 1024,
-    DENSE_DEPTH = PD_LANES == 16 ? 512 : 1024,
+    /* The depth of a block in the first two orders, and in the third. */
+    BLOCK_DEPTH = 1024,
     SPARSE_DEPTH = PD_LANES == 16 ? 64 : 96,
 
     /* What an input costs for a span in the third order, in multiply-adds of vectors in the second. */
@@ -123,12 +122,12 @@ static void multiply_row(const pd_product *product, const pd_operands *operands)
     const float *x = pd_next_row(product, &(pd_row_cursor){operands->x});
     const size_t spans = pd_divide_up(product->matrix.columns, SPAN);
     const bool backwards = goes_backwards(&product->matrix);
-    uint16_t picks[ROW_DEPTH + PD_TILE_PICKS_AHEAD];
+    uint16_t picks[BLOCK_DEPTH + PD_TILE_PICKS_AHEAD];
     block part = {product, operands, &x, .rows = 1};
     pd_tile tile;
 
     do {
-        part.depth = PD_MIN(product->matrix.depth - part.first_input, ROW_DEPTH);
+        part.depth = PD_MIN(product->matrix.depth - part.first_input, BLOCK_DEPTH);
         enter_block(&tile, &part);
         if (row_is_sparse(product, x + part.first_input, part.depth)) {
             tile.picks = picks;
@@ -182,22 +181,33 @@ static size_t odd_end(const pd_matrix *matrix, size_t width)
     return width == 2 * PD_LANES && vectors % 2 && vectors >= 3 ? (vectors - 3) * PD_LANES : matrix->columns;
 }
 
+/* Tiles prefetch a cache line at most for each input. If that is half of their share or less, it only hinders the
+ * hardware's own prefetching. */
+static size_t prefetch_step(const pd_matrix *matrix, size_t width, size_t tiles)
+{
+    const size_t share = pd_divide_up(width * sizeof(float), tiles);
+
+    if (matrix->depth * matrix->columns <= CACHED_MATRIX || share >= 2 * PD_CACHE_LINE)
+        return 0;
+    return PD_MIN(share, PD_CACHE_LINE);
+}
+
 static void multiply_dense(block part)
 {
     const pd_matrix *matrix = &part.product->matrix;
-    const size_t width = part.rows <= 3 ? 4 * PD_LANES : STRIP, end = odd_end(matrix, width);
-    const size_t depth = pd_even_piece(matrix->depth, DENSE_DEPTH);
+    const size_t width = part.rows <= 3 ? 2 * STRIP : STRIP, end = odd_end(matrix, width);
     const stack rows = stack_of(part.rows, PD_TILE_ROWS), end_rows = stack_of(part.rows, 4);
-    const size_t ahead_step = width > STRIP || matrix->depth * matrix->columns <= CACHED_MATRIX
-                                  ? 0
-                                  : PD_MIN(pd_divide_up(width * sizeof(float), rows.tiles), PD_CACHE_LINE);
+    const size_t depth = pd_even_piece(matrix->depth, BLOCK_DEPTH);
+    const size_t steps = pd_divide_up(end, width);
+    const bool backwards = rows.tiles == 1 && goes_backwards(matrix);
+    const size_t ahead_step = prefetch_step(matrix, width, rows.tiles);
     pd_tile tile;
 
     do {
         part.depth = PD_MIN(matrix->depth - part.first_input, depth);
         enter_block(&tile, &part);
-        for (size_t column = 0; column < end; column += width)
-            multiply_columns(&tile, &part, &rows, column, width, ahead_step);
+        for (size_t i = 0; i < steps; i++)
+            multiply_columns(&tile, &part, &rows, (backwards ? steps - 1 - i : i) * width, width, ahead_step);
         if (end < matrix->columns)
             multiply_columns(&tile, &part, &end_rows, end, 3 * PD_LANES, 0);
         part.first_input += part.depth;

@@ -197,11 +197,11 @@ PD_INLINE void run_tiles(pd_tile *tile, shape size, size_t first_row, size_t cou
 #define UP_TO_4(X, rows) UP_TO_3(X, rows) X(rows, 4)
 #define UP_TO_8(X, rows) UP_TO_4(X, rows) X(rows, 5) X(rows, 6) X(rows, 7) X(rows, 8)
 #if PD_LANES == 16
-#define TALL_SHAPES(X) UP_TO_4(X, 4) UP_TO_4(X, 5) UP_TO_4(X, 6)
+#define TALL_SHAPES(X) UP_TO_8(X, 2) UP_TO_8(X, 3) UP_TO_4(X, 4) UP_TO_4(X, 5) UP_TO_4(X, 6)
 #else
-#define TALL_SHAPES(X) UP_TO_3(X, 4) UP_TO_2(X, 5) UP_TO_2(X, 6)
+#define TALL_SHAPES(X) UP_TO_4(X, 2) UP_TO_4(X, 3) UP_TO_3(X, 4) UP_TO_2(X, 5) UP_TO_2(X, 6)
 #endif
-#define SHAPES(X) UP_TO_8(X, 1) UP_TO_4(X, 2) UP_TO_4(X, 3) TALL_SHAPES(X)
+#define SHAPES(X) UP_TO_8(X, 1) TALL_SHAPES(X)
 
 #define DEFINE(rows, vectors) \
     static void tile_##rows##x##vectors(pd_tile *tile, size_t first_row, size_t count) \

@@ -39,8 +39,8 @@ typedef struct {
 /* Runs `count` tiles, one below the other, and moves `ahead` on. Tiles of one row come one at a time. */
 typedef void pd_tile_kernel(pd_tile *tile, size_t first_row, size_t count);
 
-/* By rows - 1 and vectors - 1: every shape of up to 12 sums, or 24 with 16 lanes, and up to 4 vectors unless it has one
- * row. */
+/* By rows - 1 and vectors - 1: every shape of up to 12 sums, or 24 with 16 lanes, that is at most two strips wide
+ * unless it has one row. */
 extern pd_tile_kernel *const PD_PER_ISA(pd_tile_kernels)[PD_TILE_ROWS][PD_PANEL_VECTORS];
 
 #endif
