@@ -2,6 +2,9 @@
 #include "common/util.h"
 #include "kernels/isa/parts.h"
 
+/* Only AVX-512 loads and stores part of a vector cheaply enough for a square that is not full. */
+enum { MIN_SIDE = PD_LANES == 16 ? 4 : PD_LANES };
+
 /* Each round exchanges the off-diagonal quarters of every square of twice `distance`. */
 PD_INLINE void transpose_square(vec rows[PD_LANES])
 {
@@ -21,17 +24,28 @@ PD_INLINE void transpose_square(vec rows[PD_LANES])
     }
 }
 
-static void transpose_whole(float *y, size_t y_stride, const float *x, size_t x_stride)
+/* The last square along each side steps back to fit, and writes some elements again. */
+PD_INLINE void transpose_by_squares(float *y, size_t y_stride, const float *x, size_t x_stride, size_t rows,
+                                    size_t columns)
 {
-    vec square[PD_LANES];
+    const size_t height = PD_MIN(rows, PD_LANES), width = PD_MIN(columns, PD_LANES);
 
-    PD_UNROLL
-    for (size_t row = 0; row < PD_LANES; row++)
-        square[row] = vec_load(x + row * x_stride);
-    transpose_square(square);
-    PD_UNROLL
-    for (size_t column = 0; column < PD_LANES; column++)
-        vec_store(y + column * y_stride, square[column]);
+    for (size_t next_row = 0; next_row < rows; next_row += PD_LANES)
+        for (size_t next_column = 0; next_column < columns; next_column += PD_LANES) {
+            const size_t row = PD_MIN(next_row, rows - height), column = PD_MIN(next_column, columns - width);
+            const float *from = x + row * x_stride + column;
+            float *to = y + column * y_stride + row;
+            vec square[PD_LANES];
+
+            PD_UNROLL
+            for (size_t i = 0; i < PD_LANES; i++)
+                square[i] = i < height ? vec_load_up_to(from + i * x_stride, width) : vec_splat(0);
+            transpose_square(square);
+            PD_UNROLL
+            for (size_t i = 0; i < PD_LANES; i++)
+                if (i < width)
+                    vec_store_up_to(to + i * y_stride, square[i], height);
+        }
 }
 
 /* The longer side goes in the inner loop. */
@@ -49,15 +63,8 @@ static void transpose_edge(float *y, size_t y_stride, const float *x, size_t x_s
 
 void PD_PER_ISA(pd_transpose)(float *y, size_t y_stride, const float *x, size_t x_stride, size_t rows, size_t columns)
 {
-    if (rows < PD_LANES || columns < PD_LANES) {
+    if (rows < MIN_SIDE || columns < MIN_SIDE)
         transpose_edge(y, y_stride, x, x_stride, rows, columns);
-        return;
-    }
-    /* The last square along each side steps back to fit, and writes some elements again. */
-    for (size_t next_row = 0; next_row < rows; next_row += PD_LANES)
-        for (size_t next_column = 0; next_column < columns; next_column += PD_LANES) {
-            size_t row = PD_MIN(next_row, rows - PD_LANES), column = PD_MIN(next_column, columns - PD_LANES);
-
-            transpose_whole(y + column * y_stride + row, y_stride, x + row * x_stride + column, x_stride);
-        }
+    else
+        transpose_by_squares(y, y_stride, x, x_stride, rows, columns);
 }
