@@ -129,15 +129,27 @@ static void remove_request(load_request *request, bool has_succeeded)
     request->connection->in_flight--;
 }
 
+/* From both ends: an answer is mostly for one of the oldest, and a refusal for one of the newest. */
+static load_request *find_request(const load_connection *connection, pd_ticket ticket)
+{
+    load_request *older = connection->requests, *newer = older;
+
+    for (; older->ticket != ticket; older = older->later) {
+        newer = newer->earlier;
+        if (newer->ticket == ticket)
+            return newer;
+    }
+    return older;
+}
+
 load_request *load_connection_receive(load_connection *connection, const pd_result **reply, pd_error *err)
 {
     pd_ticket ticket = pd_next_ready(connection->client);
-    load_request *request = connection->requests;
 
     if (!ticket)
         return NULL;
-    while (request->ticket != ticket) /* replies seldom overtake each other */
-        request = request->later;
+
+    load_request *request = find_request(connection, ticket);
     *reply = pd_collect(connection->client, ticket, err);
     if (!*reply) /* it may have been sent again, and still be awaited */
         pd_forget(connection->client, ticket);
