@@ -34,6 +34,7 @@ static pd_pool_header *take_from_shelf(pd_pool *pool, unsigned size_class)
 
     if (header) {
         shelf->first = header->next_spare;
+        pd_prefetch(shelf->first, sizeof *header);
         shelf->count--;
         shelf->unwanted = PD_MIN(shelf->unwanted, shelf->count);
         pool->spare_bytes -= (size_t)1 << size_class;

@@ -32,4 +32,11 @@ static inline size_t pd_round_up(size_t value, size_t unit)
     return pd_divide_up(value, unit) * unit;
 }
 
+/* The bytes need not exist. Unless it is inlined early, GCC finds that it has no effect, and drops it. */
+__attribute__((always_inline)) static inline void pd_prefetch(const void *start, size_t size)
+{
+    for (size_t at = 0; at < size; at += PD_CACHE_LINE)
+        __builtin_prefetch((const void *)((uintptr_t)start + at)); // NOLINT(performance-no-int-to-ptr)
+}
+
 #endif

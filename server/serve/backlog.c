@@ -10,6 +10,7 @@
 enum {
     ALWAYS_IN_LINE = 2, /* jobs of one caller, so that a large one never holds up its next */
     RUNS_REMEMBERED = 64,
+    PREFETCH_DISTANCE = 8, /* held jobs; so many are released in the time that memory takes to answer */
 };
 
 static pd_caller_lane *own_of(const pd_job *job)
@@ -76,10 +77,24 @@ static void join_line(const pd_job *job)
     job->backlog->in_line += job->samples;
 }
 
+static void hold(pd_job *job)
+{
+    pd_caller_lane *own = own_of(job);
+    pd_job *earlier = job;
+
+    DL_APPEND(own->held, job);
+    own->held_samples += job->samples;
+    job->backlog->held++;
+
+    job->held_later = NULL;
+    for (int i = 0; i < PREFETCH_DISTANCE && earlier != own->held; i++)
+        earlier = earlier->prev;
+    earlier->held_later = job;
+}
+
 bool pd_backlog_add(pd_job *job)
 {
     pd_backlog *backlog = job->backlog;
-    pd_caller_lane *own = own_of(job);
 
     if (backlog->in_line == 0 && backlog->held == 0) {
         backlog->runs = 0;
@@ -89,9 +104,7 @@ bool pd_backlog_add(pd_job *job)
         join_line(job);
         return true;
     }
-    DL_APPEND(own->held, job);
-    own->held_samples += job->samples;
-    backlog->held++;
+    hold(job);
     return false;
 }
 
@@ -132,6 +145,7 @@ pd_job *pd_backlog_release(pd_caller_lane *own)
     if (!job || exceeds_turn(job))
         return NULL;
     DL_DELETE(own->held, job);
+    pd_job_prefetch(job->held_later);
     own->held_samples -= job->samples;
     job->backlog->held--;
     join_line(job);

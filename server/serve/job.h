@@ -57,11 +57,20 @@ struct pd_job {
     pd_lane lane;
     pd_backlog *backlog;
     pd_job *prev, *next;
+    const pd_job *held_later; /* to prefetch on its release */
 
     /* Set before done() if it is timed. */
     uint64_t began_ns, compute_ns;
     size_t batch_rows;
 };
+
+/* In a queue of thousands, a job has left the caches by its turn, and fetching it takes as long as a small model's row.
+ * The bytes after it are its submitter's, which done() will need. Accepts NULL. */
+__attribute__((always_inline)) static inline void pd_job_prefetch(const pd_job *job)
+{
+    if (job)
+        pd_prefetch(job, 3 * sizeof *job);
+}
 
 /* Some of a job's samples, and their place among those of a run. */
 typedef struct {

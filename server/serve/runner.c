@@ -21,6 +21,8 @@ enum { OVERLOADED_STRETCH_IN_PAUSES = 15 };
 #define FREQUENT_RUN_NS (1 * PD_MILLISECOND)
 enum { TIMED_ONE_IN = 17 }; /* a prime, so as not to keep in step with a round of simulators */
 
+enum { INPUT_PREFETCHED = 4 * PD_CACHE_LINE }; /* the hardware follows a longer one by itself */
+
 #define LONGEST_TURN_NS (50 * PD_MILLISECOND) /* of reading, and of quick batches */
 
 static const size_t eighths_of_arena[PD_LANES] = {[PD_QUICK] = 1, [PD_MEDIUM] = 4, [PD_LARGE] = 3};
@@ -213,6 +215,16 @@ static unsigned weigh_run(pd_station *station, size_t samples, bool must_be_time
     return TIMED_ONE_IN;
 }
 
+/* Takes one step along the line, so that the next batch arrives in the cache while this one is answered. */
+static const pd_job *prefetch_line(const pd_job *coming)
+{
+    if (!coming)
+        return NULL;
+    pd_prefetch(coming->input, INPUT_PREFETCHED);
+    pd_job_prefetch(coming->next);
+    return coming->next;
+}
+
 static void run_batch(pd_lane_state *lane, pd_job *batch, uint64_t now_ns);
 
 /* One job's bad data must not fail the others. */
@@ -255,11 +267,16 @@ static void run_batch(pd_lane_state *lane, pd_job *batch, uint64_t now_ns)
     uint64_t ended_ns = began_ns + station->measured_ns;
     lane->runner->computing_ns += ended_ns - PD_MIN(lane->resumed_ns, ended_ns);
     pd_backlog_note_run(batch->backlog, samples, ended_ns);
+
+    pd_batcher *batcher = &station->batchers[lane->lane];
+    const pd_job *coming = batcher->jobs;
     DL_FOREACH_SAFE (batch, job, next) {
+        coming = prefetch_line(coming);
+        pd_job_prefetch(next);
         job->began_ns = began_ns;
         job->compute_ns = ended_ns - began_ns;
         job->batch_rows = samples;
-        pd_batcher_answered(&station->batchers[lane->lane], job, ended_ns);
+        pd_batcher_answered(batcher, job, ended_ns);
         pd_runner_finish(lane->runner, job, ended_ns, ok ? NULL : &err);
     }
 }
