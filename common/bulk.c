@@ -24,6 +24,34 @@ static struct {
     void *context;
 } spares = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
+static void *ask_for_huge_pages(void *memory, size_t size)
+{
+    madvise(memory, size - size % PD_HUGE_PAGE, MADV_HUGEPAGE); /* without them, it is only slower */
+    return memory;
+}
+
+/* malloc() might give a hole in its heap, whose small pages are there already and would stay. */
+static void *map(size_t size)
+{
+    const size_t kept = pd_round_up(size, (size_t)getpagesize());
+    uint8_t *wide = mmap(NULL, kept + PD_HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (wide == MAP_FAILED)
+        return NULL;
+
+    const size_t before = -(uintptr_t)wide % PD_HUGE_PAGE;
+    if (before > 0)
+        munmap(wide, before);
+    munmap(wide + before + kept, PD_HUGE_PAGE - before);
+    return ask_for_huge_pages(wide + before, size);
+}
+
+static void unmap(void *memory, size_t size)
+{
+    ASAN_UNPOISON_MEMORY_REGION(memory, size);
+    munmap(memory, size);
+}
+
 static spare *take_spare(size_t size)
 {
     spare *found;
@@ -62,7 +90,7 @@ void pd_bulk_free_spares(void)
     spares.first = NULL;
     pthread_mutex_unlock(&spares.lock);
     LL_FOREACH_SAFE (all, block, next)
-        free(block);
+        unmap(block, block->size);
 }
 
 void pd_bulk_keep_spares(void (*on_spare)(void *context), void *context)
@@ -74,37 +102,49 @@ void pd_bulk_keep_spares(void (*on_spare)(void *context), void *context)
     pthread_mutex_unlock(&spares.lock);
 }
 
+static void *populate(uint8_t *memory, size_t size)
+{
+    if (memory && size >= WORTH_A_CALL) {
+        const size_t offset = (uintptr_t)memory % (size_t)getpagesize();
+        madvise(memory - offset, offset + size, MADV_POPULATE_WRITE); /* without it, it is only slower */
+    }
+    return memory;
+}
+
 void *pd_bulk_reserve(size_t size)
+{
+    if (size < PD_HUGE_PAGE)
+        return malloc(size);
+    if (spares.are_kept) {
+        spare *found = take_spare(size);
+        if (found)
+            return found;
+        pd_bulk_free_spares(); /* so that they never add to the peak */
+    }
+    return map(size);
+}
+
+void *pd_bulk_alloc(size_t size)
+{
+    return populate(pd_bulk_reserve(size), size);
+}
+
+void pd_bulk_release(void *memory, size_t size)
+{
+    if (size < PD_HUGE_PAGE)
+        free(memory);
+    else if (!spares.are_kept || !add_spare(memory, size))
+        unmap(memory, size);
+}
+
+void *pd_bulk_malloc(size_t size)
 {
     void *memory;
 
     /* Not aligned: glibc cannot reuse an aligned block's place for another of its size, so its heap would spread. */
     if (size < PD_HUGE_PAGE)
-        return malloc(size);
-    if (spares.are_kept) {
-        if ((memory = take_spare(size)))
-            return memory;
-        pd_bulk_free_spares(); /* so that they never add to the peak */
-    }
+        return populate(malloc(size), size);
     if (posix_memalign(&memory, PD_HUGE_PAGE, size) != 0)
         return NULL;
-    madvise(memory, size - size % PD_HUGE_PAGE, MADV_HUGEPAGE); /* without it, or the next, it is only slower */
-    return memory;
-}
-
-void *pd_bulk_alloc(size_t size)
-{
-    uint8_t *memory = pd_bulk_reserve(size);
-
-    if (memory && size >= WORTH_A_CALL) {
-        const size_t offset = (uintptr_t)memory % (size_t)getpagesize();
-        madvise(memory - offset, offset + size, MADV_POPULATE_WRITE);
-    }
-    return memory;
-}
-
-void pd_bulk_release(void *memory, size_t size)
-{
-    if (size < PD_HUGE_PAGE || !spares.are_kept || !add_spare(memory, size))
-        free(memory);
+    return populate(ask_for_huge_pages(memory, size), size);
 }

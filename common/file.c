@@ -20,7 +20,7 @@ static bool read_to_end(int fd, size_t expected, size_t limit, pd_bytes *content
     for (;;) {
         if (contents->size == capacity) {
             capacity = PD_MAX(2 * capacity, expected + 4 * PD_KIB);
-            uint8_t *grown = contents->data ? realloc(contents->data, capacity) : pd_bulk_alloc(capacity);
+            uint8_t *grown = contents->data ? realloc(contents->data, capacity) : pd_bulk_malloc(capacity);
             if (!grown)
                 return pd_fail_memory(err);
             contents->data = grown;

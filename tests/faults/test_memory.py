@@ -58,7 +58,7 @@ def test_busy_daemon_gives_back_what_many_small_replies_took(start_daemon, tmp_p
 
 
 @pytest.mark.release
-def test_large_versions_use_each_others_memory_and_then_give_it_back(start_daemon, tmp_path):
+def test_large_versions_in_quick_succession_answer_right_and_give_their_memory_back(start_daemon, tmp_path):
     files, x = [tmp_path / "m.onnx", tmp_path / "other.onnx"], np.ones((1, 1000), np.float32)
     references = [models.mlp(file, widths=(1000, 1001, 1003), seed=seed) for seed, file in enumerate(files)]
     daemon = start_daemon("--workers=1", files[0])
