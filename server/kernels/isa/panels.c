@@ -199,8 +199,9 @@ static void multiply_dense(block part)
     const stack rows = stack_of(part.rows, PD_TILE_ROWS), end_rows = stack_of(part.rows, 4);
     const size_t depth = pd_even_piece(matrix->depth, BLOCK_DEPTH);
     const size_t steps = pd_divide_up(end, width);
-    const bool backwards = rows.tiles == 1 && goes_backwards(matrix);
     const size_t ahead_step = prefetch_step(matrix, width, rows.tiles);
+    const bool backwards =
+        rows.tiles == 1 && ahead_step == 0 && goes_backwards(matrix); /* prefetching looks forwards */
     pd_tile tile;
 
     do {
