@@ -70,7 +70,7 @@ static bool wrap_inputs(bench_ort *session, pd_error *err)
 {
     for (size_t i = 0; i < session->samples->count * session->samples->input_count; i++) {
         const pd_tensor *tensor = &session->samples->tensors[i];
-        const size_t size = pd_shape_count(&tensor->shape) * pd_dtype_size(tensor->dtype);
+        const size_t size = pd_tensor_bytes(tensor);
 
         if (!succeeded(api->CreateTensorWithDataAsOrtValue(cpu_memory, (void *)tensor->data, size, tensor->shape.dims,
                                                            tensor->shape.rank, (ONNXTensorElementDataType)tensor->dtype,
@@ -153,8 +153,7 @@ bool bench_ort_check(const bench_ort *session, size_t output, const void *answer
 
     if (!read_output(session, output, &wanted, err))
         return false;
-    if (size != pd_shape_count(&wanted.shape) * pd_dtype_size(wanted.dtype) ||
-        (wanted.dtype != PD_FLOAT32 && memcmp(answer, wanted.data, size) != 0))
+    if (size != pd_tensor_bytes(&wanted) || (wanted.dtype != PD_FLOAT32 && memcmp(answer, wanted.data, size) != 0))
         return pd_fail(err, PD_BAD_MODEL, "output \"%s\" differs from ONNX Runtime's", name);
 
     const float *ours = answer, *theirs = wanted.data;

@@ -6,6 +6,7 @@
 #include "client/ctl/tensor_file/formats.h"
 #include "client/ctl/tensor_file/tensor_file.h"
 #include "common/file.h"
+#include "common/text.h"
 
 static bool fetch(const char *path, pd_bytes *block, pd_error *err)
 {
@@ -41,7 +42,7 @@ static size_t find_named(const char *argument, const pd_signature *signature)
 {
     for (size_t i = 0; i < signature->input_count; i++) {
         const char *name = signature->inputs[i].name;
-        if (strncmp(argument, name, strlen(name)) == 0 && argument[strlen(name)] == '=')
+        if (pd_starts_with(argument, name) && argument[strlen(name)] == '=')
             return i;
     }
     return signature->input_count;

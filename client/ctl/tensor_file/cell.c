@@ -5,6 +5,8 @@
 #include <unictype.h>
 #include <unistr.h>
 
+#include "common/text.h"
+
 #define DIGITS "0123456789"
 #define MINUS_SIGN "\u2212"
 #define NO_BREAK_SPACE "\u00A0"
@@ -63,10 +65,10 @@ static char *make_plain(char *text)
     char *to = text;
 
     for (const char *from = text; *from;) {
-        if (strncmp(from, MINUS_SIGN, strlen(MINUS_SIGN)) == 0) {
+        if (pd_starts_with(from, MINUS_SIGN)) {
             from += strlen(MINUS_SIGN);
             *to++ = '-';
-        } else if (strncmp(from, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)) == 0) {
+        } else if (pd_starts_with(from, NO_BREAK_SPACE)) {
             from += strlen(NO_BREAK_SPACE);
             *to++ = ' ';
         } else {

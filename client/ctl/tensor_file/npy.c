@@ -7,6 +7,7 @@
 
 #include "client/ctl/tensor_file/formats.h"
 #include "common/tensor.h"
+#include "common/text.h"
 
 #define MAGIC "\x93NUMPY"
 #define SPACES " \t\r\n"
@@ -33,7 +34,7 @@ static bool fail_damaged(pd_error *err)
 static bool take(const char **at, const char *token)
 {
     *at += strspn(*at, SPACES);
-    if (strncmp(*at, token, strlen(token)) != 0)
+    if (!pd_starts_with(*at, token))
         return false;
     *at += strlen(token);
     return true;
