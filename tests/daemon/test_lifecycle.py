@@ -124,7 +124,8 @@ def test_drain_gives_up_on_half_a_frame(start_daemon, zoo):
 def test_signals_at_every_stage_of_stopping_leave_the_status_at_0(start_daemon, zoo, again):
     daemon = start_daemon(zoo.files["tiny"])
     daemon.process.terminate()
-    while daemon.process.poll() is None:
+    give_up = time.monotonic() + 60  # eventually() pauses for longer than the last stage takes
+    while daemon.process.poll() is None and time.monotonic() < give_up:
         daemon.process.send_signal(again)
     assert daemon.process.returncode == 0
     assert not daemon.path.exists()

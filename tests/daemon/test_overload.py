@@ -83,7 +83,8 @@ def test_one_client_cannot_fill_the_queue_for_another(start_daemon, zoo):
 
 @pytest.mark.parametrize(("rows", "in_flight"), [(8, 4), (80, 1)], ids=["never idle", "long runs"])
 def test_busy_connections_spread(start_daemon, zoo, rows, in_flight):
-    daemon = start_daemon("--workers=2", "--max-batch=1", zoo.files["wide"])
+    slower_than_python = ["--max-batch=1", "--isa=portable"]
+    daemon = start_daemon("--workers=2", *slower_than_python, zoo.files["wide"])
     frame = prediction_frame("wide", np.ones((rows, 8), np.float32))
     with contextlib.ExitStack() as stack:
         clients = [stack.enter_context(Client(daemon.unix)) for _ in range(8)]
