@@ -89,7 +89,7 @@ def test_workers_share_large_requests_and_agree_bit_for_bit(start_daemon, daemon
 
 
 def test_connections_spread_from_a_busy_worker(start_daemon, zoo):
-    daemon = start_daemon("--workers=2", "--max-batch=1", zoo.files["wide"], zoo.files["tiny"])
+    daemon = start_daemon("--workers=2", "--max-batch=1", "--isa=portable", zoo.files["wide"], zoo.files["tiny"])
     heavy, light, backlog = np.ones((4, 8), np.float32), np.ones((1, 4), np.float32), 1000
     with contextlib.ExitStack() as stack:
         hog, *others = (stack.enter_context(Client(daemon.unix)) for _ in range(4))
