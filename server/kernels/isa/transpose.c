@@ -3,7 +3,7 @@
 #include "kernels/isa/parts.h"
 
 /* Only AVX-512 loads and stores part of a vector cheaply enough for a square that is not full. */
-enum { MIN_SIDE = PD_LANES == 16 ? 4 : PD_LANES };
+enum { MIN_SIDE = PD_LANES == 16 ? PD_LANES / 4 : PD_LANES };
 
 /* Each round exchanges the off-diagonal quarters of every square of twice `distance`. */
 PD_INLINE void transpose_square(vec rows[PD_LANES])
