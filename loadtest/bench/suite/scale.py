@@ -1,4 +1,4 @@
-"""What each row, model and connection costs when there are ten times as many."""
+"""What each row, layer, model and connection costs when there are ten times as many."""
 
 import re
 import resource
@@ -9,7 +9,9 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
+import onnx
 import predictd
+from models import mlp
 
 from suite.bench import Bench
 from suite.page import Cell, Figures
@@ -37,6 +39,18 @@ def rows(bench: Bench, count: int) -> Costs:
         model, before = server.model("loco"), memory_kib(server)
         seconds = seconds_of(lambda: model.predict(x), 3)
         return {"µs a row": seconds * 1e6 / count, "peak KiB a row": (memory_kib(server, "VmHWM") - before) / count}
+
+
+def layers(bench: Bench, count: int) -> Costs:
+    onnx.save(mlp([32] * (count + 1), "Tanh"), file := bench.scratch / "deep.onnx")
+    x = np.ones((1, 32), np.float32)
+    with predictd.serve(bench.model("ppo64"), workers=1) as server, predictd.connect(server.address) as client:
+        before = memory_kib(server)
+        costs = {"µs to load, a layer": seconds_of(lambda: client.publish("deep", file), 1) * 1e6 / count}
+        costs["KiB a layer"] = (memory_kib(server) - before) / count
+        model = client.model("deep")
+        costs["µs a call, a layer"] = seconds_of(lambda: model.predict(x), 201) * 1e6 / count
+    return costs
 
 
 def models(bench: Bench, count: int) -> Costs:
@@ -77,6 +91,7 @@ HEADER = ["Cost", "So many", "Ten times as many", "Ratio"]
 
 def of_work(bench: Bench) -> Figures:
     table = compare("rows of `loco`", 10_000, lambda count: rows(bench, count))
+    table += compare("layers", 100, lambda count: layers(bench, count))
     return Figures(HEADER, table + compare("models", 20, lambda count: models(bench, count)))
 
 
